@@ -1,0 +1,48 @@
+"""Spreading a collection over workers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs
+from tqdm import tqdm
+
+Result = TypeVar("Result")
+
+# A task this large hides the cost of dispatching it, and keeps the progress bar moving.
+_MAX_BATCH = 32
+
+
+def map_images(
+    function: Callable[[Any, str], Result],
+    items: Sequence[Any],
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> Iterator[Result]:
+    """Yield ``function(item, name)`` in order, where errors call the item `name`.
+
+    Threads do the work, since kernels release the GIL, unless the caller has chosen another
+    joblib backend.
+    """
+    n_workers = 1 if n_jobs == 1 or len(items) == 1 else effective_n_jobs(n_jobs)
+    results: Iterator[Result]
+    if n_workers == 1:
+        results = (function(item, f"image {index}") for index, item in enumerate(items))
+    else:
+        size = min(_MAX_BATCH, max(1, len(items) // (4 * n_workers)))
+        batches = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")(
+            delayed(_map_batch)(function, items[first : first + size], first)
+            for first in range(0, len(items), size)
+        )
+        results = (result for batch in batches for result in batch)
+    return iter(tqdm(results, total=len(items), unit="image")) if verbose else results
+
+
+def _map_batch(
+    function: Callable[[Any, str], Result], items: Sequence[Any], first: int
+) -> list[Result]:
+    return [function(item, f"image {index}") for index, item in enumerate(items, first)]
+
+
+def is_lazy(image: Any) -> bool:
+    """Whether `image` is a Dask array, without importing Dask."""
+    return hasattr(image, "map_overlap") and hasattr(image, "chunks")

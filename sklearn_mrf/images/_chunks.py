@@ -1,0 +1,62 @@
+"""Images as Dask arrays, with any channels last."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._compile import Array
+
+
+def middle(array: Any, side: int, ndim: int) -> Array:
+    """Compute a box of at most `side` pixels a side from the middle of a Dask array."""
+    firsts = [max(0, (size - side) // 2) for size in array.shape[:ndim]]
+    return array[tuple(slice(first, first + side) for first in firsts)].compute()
+
+
+def map_with_halo(
+    function: Callable[[Array], Array],
+    array: Any,
+    ndim: int,
+    halo: int,
+    dtype: Any,
+    *,
+    n_outputs: int | None = None,
+    align: int = 1,
+    shrink: int = 1,
+) -> Any:
+    """Lazily apply `function` to each chunk and at least `halo` pixels around it.
+
+    Chunks start at multiples of `align`. The function returns one value, or `n_outputs`, for
+    every `shrink`-th pixel.
+    """
+    halo = -(-halo // align) * align
+    sizes = [
+        _chunk_sizes(size, -(-max(*chunks, halo) // align) * align, halo)
+        for size, chunks in zip(array.shape[:ndim], array.chunks)
+    ]
+    array = array.reshape(array.shape[:ndim] + (array.shape[ndim:] or (1,))).rechunk((*sizes, -1))
+    result = array.map_overlap(
+        partial(_apply_and_trim, function, halo // shrink),
+        depth={axis: halo for axis in range(ndim) if len(sizes[axis]) > 1},
+        boundary="none",
+        trim=False,
+        chunks=(*(tuple(-(-n // shrink) for n in axis) for axis in sizes), (n_outputs or 1,)),
+        meta=np.empty((0,) * (ndim + 1), dtype),
+    )
+    return result if n_outputs else result[..., 0]
+
+
+def _chunk_sizes(size: int, chunk: int, smallest: int) -> tuple[int, ...]:
+    n_whole = max(0, (size - max(smallest, 1)) // chunk)
+    return (*[chunk] * n_whole, size - n_whole * chunk)
+
+
+def _apply_and_trim(
+    function: Callable[[Array], Array], halo: int, chunk: Array, block_info: Any = None
+) -> Array:
+    result = function(chunk)
+    place = zip(block_info[0]["chunk-location"][:-1], block_info[0]["num-chunks"])
+    inner = [slice(halo * (at > 0), -halo if halo and at < n - 1 else None) for at, n in place]
+    return result.reshape(*result.shape[: chunk.ndim - 1], -1)[*inner].copy()

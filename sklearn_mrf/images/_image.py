@@ -1,0 +1,129 @@
+"""A checked image, in the one form that the kernels read."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._compile import Array, kernel
+
+
+class Image(NamedTuple):
+    planes: Array  # (channels, *shape): float64, contiguous, read-only, NaN in all channels or none
+    valid: Array | None  # None where there is no nodata
+    mean: Array
+    spread: Array  # a channel's typical deviation, to bring it near 1; exactly 0 if it is flat
+    has_channel_axis: bool
+    name: str  # what errors call it
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.planes.shape[1:]
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.planes)
+
+    @property
+    def n_valid(self) -> int:
+        return self.planes[0].size if self.valid is None else int(np.count_nonzero(self.valid))
+
+    def pixels(self, at_most: int) -> Array:
+        """Return valid pixels as (channels, pixels), evenly thinned if there are too many."""
+        n = self.n_valid
+        chosen = np.linspace(0, n - 1, min(n, at_most)).astype(np.intp)
+        chosen = chosen if self.valid is None else np.flatnonzero(self.valid)[chosen]
+        return self.planes.reshape(self.n_channels, -1)[:, chosen]
+
+    def with_planes(self, planes: Array) -> "Image":
+        return make_image(planes, self.has_channel_axis, self.name)
+
+    def like(self, planes: Array) -> Array:
+        """Return a view of `planes` with the axes that the user's image had."""
+        if self.has_channel_axis or len(planes) > 1:
+            return planes.transpose(*range(1, planes.ndim), 0)
+        return planes[0]
+
+    def box(self) -> tuple[slice, ...]:
+        """The smallest box that holds every valid pixel."""
+        if self.valid is None:
+            return (slice(None),) * len(self.shape)
+        return bounding_box(self.valid)
+
+    def cropped(self) -> "Image":
+        return self if self.valid is None else self.with_planes(self.planes[:, *self.box()])
+
+
+def bounding_box(valid: Array) -> tuple[slice, ...]:
+    """Return the smallest box around the true values, or the first pixel if there is none."""
+    box: tuple[slice, ...] = ()
+    for axis in range(valid.ndim):
+        others = tuple(other for other in range(valid.ndim) if other != axis)
+        used = np.flatnonzero(valid[box].any(axis=others))
+        box += (slice(used[0], used[-1] + 1) if len(used) else slice(0, 1),)
+    return box
+
+
+def make_image(planes: Array, has_channel_axis: bool, name: str) -> Image:
+    """Convert and summarise an array of real numbers that has its channels first."""
+    precision = planes.dtype.type if planes.dtype.char in "ef" else np.float64
+    planes = _read_only(planes)
+    summary = np.empty((3, len(planes)))
+    n_missing = _summarise(planes.reshape(len(planes), -1), summary)
+    valid = None
+    if n_missing:
+        valid = ~np.isnan(planes).any(axis=0)
+        if n_missing != len(planes) * (valid.size - np.count_nonzero(valid)):
+            planes = _read_only(np.where(valid, planes, np.nan))
+            _summarise(planes.reshape(len(planes), -1), summary)
+    mean, spread, relative_spread = summary
+    for channel, size in enumerate(relative_spread.tolist()):
+        if size != size:
+            raise ValueError(
+                f"{name} holds infinity, or values too large to add up. Mark pixels without "
+                "data by NaN, for example with np.where(np.isfinite(image), image, np.nan)."
+            )
+        if size < 0.01 and spread[channel] and _is_rounding(planes[channel], precision):
+            planes = planes.copy()
+            planes[channel] = planes[channel] * 0 + mean[channel]
+            planes, spread[channel] = _read_only(planes), 0
+    return Image(planes, valid, mean, spread, has_channel_axis, name)
+
+
+def _read_only(planes: Array) -> Array:
+    planes = np.ascontiguousarray(planes, dtype=np.float64).view()
+    planes.flags.writeable = False
+    return planes
+
+
+def _is_rounding(plane: Array, precision: Any) -> bool:
+    """Whether the values differ by no more than the rounding of the type they came in."""
+    low, high = np.nanmin(plane), np.nanmax(plane)
+    return bool(high - low <= 4 * float(np.spacing(precision(max(-low, high)))))
+
+
+@kernel
+def _summarise(planes: Array, summary: Array) -> int:
+    """Write each row's mean, spread and their ratio (NaN if infinite). Count the NaN values."""
+    n_channels, size = planes.shape
+    n_missing = 0
+    for channel in range(n_channels):
+        # Deviations from a pixel's value lose nothing to a large offset.
+        origin = 0.0
+        for p in range(size):
+            if planes[channel, p] == planes[channel, p]:
+                origin = planes[channel, p]
+                break
+        count, total, distance = 0.0, 0.0, 0.0
+        for p in range(size):
+            value = planes[channel, p]
+            step = value - origin if value == value else 0.0
+            count += 1.0 if value == value else 0.0
+            total += step
+            distance += abs(step)
+        n_missing += size - int(count)
+        count += count == 0
+        mean, spread = origin + total / count, distance / count
+        summary[0, channel] = mean
+        summary[1, channel] = spread if spread > 1e-305 else 0.0
+        summary[2, channel] = spread / (abs(mean) + spread + 1e-40)
+    return n_missing

@@ -1,0 +1,148 @@
+"""The one validator: what users may pass as an image, or as several."""
+
+import os
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .._compile import Array
+from .._parallel import is_lazy
+from .._parameters import MAX_SITES, check_integer, is_auto
+from ._files import read_image
+from ._image import Image, make_image
+
+# A longer last axis may as well count columns, so it is not taken for channels unasked.
+_OBVIOUS_CHANNELS = 4
+
+
+def is_path(item: Any) -> bool:
+    return isinstance(item, str | os.PathLike)
+
+
+def as_real_array(values: Any, name: str) -> Array:
+    """Return an array of real numbers, in which NaN stands for what was masked."""
+    if issparse(values):
+        raise TypeError(f"{name} is a sparse matrix. Convert it with .toarray().")
+    if hasattr(values, "getbands"):
+        return read_image(values)
+    try:
+        array = np.asanyarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise TypeError(
+            f"{name} must hold real numbers, but is a {type(values).__name__} of dtype "
+            f"{array.dtype}. Pass an array of booleans, integers or floats."
+        )
+    if np.ma.is_masked(array):
+        array = np.where(np.ma.getmaskarray(array), np.nan, np.ma.getdata(array))
+    return np.asarray(array)
+
+
+def check_image(
+    image: Any,
+    name: str = "The image",
+    *,
+    ndim: int = 2,
+    channel_axis: Any = "last",
+    n_channels: int | None = None,
+) -> Image:
+    """Read, check and convert one image, without changing the caller's array."""
+    if isinstance(image, Image):
+        check_channels(image.name, image.n_channels, n_channels)
+        return image
+    if is_path(image):
+        name, image = os.fspath(image), read_image(image, ndim=ndim)
+        channel_axis = -1
+    array = as_real_array(image, name)
+    planes = channels_first(array, name, ndim, channel_axis)
+    if planes[0].size > MAX_SITES:
+        raise ValueError(
+            f"{name} has {planes[0].size} pixels, over the limit of {MAX_SITES}. "
+            "Cut it into tiles, or pass a Dask array."
+        )
+    check_channels(name, len(planes), n_channels)
+    return make_image(planes, array.ndim > ndim, name)
+
+
+def check_channels(name: str, found: int, expected: int | None) -> None:
+    if expected is not None and found != expected:
+        raise ValueError(
+            f"{name} has {found} channel(s), but the first image seen in fit has {expected}. "
+            "Convert all images to grey, or all to the same colour channels."
+        )
+
+
+def channels_first(array: Any, name: str, ndim: int, channel_axis: Any) -> Any:
+    """Return a view of shape (channels, *shape), or say why the axes are unclear.
+
+    `channel_axis` is "last" for estimators that have no such parameter.
+    """
+    shape = array.shape
+    if array.ndim not in (ndim, ndim + 1):
+        raise ValueError(
+            f"{name} has shape {shape}, but an image has {ndim} axes, or {ndim + 1} with "
+            "channels. Pass one image as an array, and several as a list: [image] or list(X)."
+        )
+    if 0 in shape:
+        raise ValueError(f"{name} is empty: it has shape {shape}.")
+    if array.ndim == ndim:
+        if channel_axis not in ("auto", "last", None, -1):
+            raise ValueError(
+                f"{name} has shape {shape}, which leaves no axis for channel_axis={channel_axis} "
+                f"with ndim={ndim}. Use channel_axis='auto'."
+            )
+        return array[None]
+    if channel_axis == "last":
+        if shape[0] <= _OBVIOUS_CHANNELS < shape[-1]:
+            raise ValueError(
+                f"{name} has shape {shape}, which looks like channels first. "
+                "Put them last with np.moveaxis(image, 0, -1)."
+            )
+    elif channel_axis is None or (is_auto(channel_axis) and shape[-1] > _OBVIOUS_CHANNELS):
+        raise ValueError(
+            f"{name} has shape {shape}, which is ambiguous with ndim={ndim}. Set channel_axis= if "
+            "one axis holds channels, ndim=3 for a volume, or pass list(X) for several images."
+        )
+    axis = -1 if channel_axis in ("auto", "last") else channel_axis
+    axis = check_integer("channel_axis", axis, -ndim - 1, ndim) % array.ndim
+    return array.transpose(axis, *(other for other in range(array.ndim) if other != axis))
+
+
+def holds_several(X: Any) -> bool:
+    """Whether `X` is a sequence of images or paths, rather than one array or path."""
+    if hasattr(X, "columns"):
+        return np.asarray(X).dtype.kind in "OU"
+    if hasattr(X, "dtype"):
+        return getattr(X.dtype, "kind", "f") in "OUT" and not is_path(X)
+    return isinstance(X, Iterable) and not is_path(X)
+
+
+def as_list(X: Any, name: str = "X") -> list[Any]:
+    """Return the items of a sequence, or of a table with one column."""
+    if isinstance(X, Mapping | Set | bytes):
+        raise TypeError(f"{name} is a {type(X).__name__}. Pass a list of images or paths.")
+    if getattr(X, "shape", ())[1:] == (1,):
+        X = np.asarray(X)[:, 0]
+    items = list(X)
+    if not items:
+        raise ValueError(f"{name} is empty. Pass at least one image.")
+    return items
+
+
+def check_collection(X: Any) -> list[Any]:
+    """Return the images of a collection, each still unread and unchecked."""
+    if holds_several(X):
+        return as_list(X)
+    if is_path(X):
+        raise ValueError(f"Expected a collection of images, but got the path {X}. Pass [image].")
+    stack = X if is_lazy(X) or isinstance(X, np.ma.MaskedArray) else as_real_array(X, "X")
+    shape = stack.shape
+    if len(shape) < 3 or (len(shape) == 3 and shape[-1] <= _OBVIOUS_CHANNELS):
+        raise ValueError(
+            f"Expected a collection of images, but got shape {shape}, which looks like one "
+            "image. Pass [image]."
+        )
+    return as_list(stack)

@@ -1,0 +1,98 @@
+"""What the transformers share."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from .._compile import Array
+from .._parallel import map_images
+from ..images._validation import check_collection
+
+
+class CollectionTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+    """A transformer that takes a collection of images, and treats each alone."""
+
+    n_jobs: int | None
+    verbose: bool
+    n_channels_in_: int
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit to a collection of images, and transform it.
+
+        Parameters
+        ----------
+        X : array of shape (n, H, W) or (n, H, W, C), or sequence of images or paths
+            The images. NaN is nodata.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        transformed : ndarray or list
+            As from `transform`.
+        """
+        X = list(X) if isinstance(X, Iterator) else X
+        return self.fit(X, y).transform(X)
+
+    def _map(self, function: Callable[[Any, str], Any], X: Any) -> Iterator[Any]:
+        return map_images(function, check_collection(X), self.n_jobs, self.verbose)
+
+    def _tabulate(self, describe: Callable[[Any, str], Array], X: Any) -> Array:
+        items = check_collection(X)
+        for index, row in enumerate(self._map(describe, items)):
+            if index == 0:
+                table = np.empty((len(items), len(row)))
+            table[index] = row
+        return table
+
+    def _check_fitted(self) -> None:
+        # check_is_fitted builds the tags, which takes as long as a small image does.
+        if not hasattr(self, "n_channels_in_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _channel_names(self, input_features: Any) -> list[str]:
+        self._check_fitted()
+        if input_features is None:
+            return [f"ch{channel}" for channel in range(self.n_channels_in_)]
+        if len(input_features) == self.n_channels_in_:
+            return [str(name) for name in input_features]
+        if len(input_features) == 1:  # the name of a table's column of images
+            return [f"{input_features[0]}{channel}" for channel in range(self.n_channels_in_)]
+        raise ValueError(
+            f"input_features must name the {self.n_channels_in_} channel(s) seen in fit; "
+            f"got {len(input_features)} names."
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class ImageOutputMixin:
+    """For steps that return images, which no data frame can hold."""
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Do nothing, so that a `Pipeline` can set the output of its other steps.
+
+        Parameters
+        ----------
+        transform : str, default=None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The transformer.
+        """
+        return self
+
+
+def as_names(names: Any) -> Array:
+    return np.array(list(names), dtype=object)

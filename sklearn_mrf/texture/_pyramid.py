@@ -1,0 +1,198 @@
+"""The Gaussian pyramid."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numba import uint64
+
+from .._compile import Array, kernel
+from .._parameters import check_integer, is_auto
+from ..images._image import Image
+from ..images._validation import check_collection, check_image
+from ._base import CollectionTransformer, ImageOutputMixin, as_names
+
+# n_levels="auto" stops before the smallest image's shorter side falls below this.
+_SMALLEST_SIDE = 16
+_MAX_LEVELS = 32
+
+
+class Pyramid(tuple[Array, ...]):
+    """The levels of one image, as a tuple of arrays. Level 0 is the finest."""
+
+    __slots__ = ()
+
+
+@kernel
+def _reduce(planes: Array, factor: int, out: Array) -> None:
+    """Filter with (1, 2, 1) / 4 along both axes, leaving out what lies beyond the edges."""
+    n_channels, height, width = planes.shape
+    n_columns = out.shape[2]
+    line = np.empty(width + 2)
+    line[0] = line[width + 1] = 0.0
+    for channel in range(n_channels):
+        for i in range(out.shape[1]):
+            row = i * factor
+            above, below = max(row - 1, 0), min(row + 1, height - 1)
+            total = 4.0 * (2 + below - above)
+            up, middle, down = (row - above) / total, 2 / total, (below - row) / total
+            for j in range(width):
+                line[uint64(j + 1)] = (
+                    up * planes[channel, above, j]
+                    + middle * planes[channel, row, j]
+                    + down * planes[channel, below, j]
+                )
+            for j in range(n_columns):
+                at = uint64(j * factor)
+                out[channel, i, j] = line[at] + 2 * line[at + uint64(1)] + line[at + uint64(2)]
+            out[channel, i, 0] *= 2.0 if width == 1 else 4 / 3
+            if n_columns > 1 and (n_columns - 1) * factor == width - 1:
+                out[channel, i, n_columns - 1] *= 4 / 3
+
+
+def reduce_planes(planes: Array, factor: int, has_nodata: bool) -> Array:
+    """Return the next level: a weighted mean of valid pixels, and nodata where its centre is."""
+    if has_nodata:
+        missing = np.isnan(planes[:1])
+        sums = reduce_planes(
+            np.concatenate([np.where(missing, 0, planes), ~missing]), factor, False
+        )
+        return sums[:-1] / np.where(missing[:, ::factor, ::factor], np.nan, sums[-1])
+    n_channels, height, width = planes.shape
+    out = np.empty((n_channels, -(-height // factor), -(-width // factor)))
+    planes = planes.view()
+    planes.flags.writeable = False
+    _reduce(planes, factor, out)
+    return out
+
+
+def pyramid_planes(image: Image, n_levels: int, factor: int = 2) -> Iterator[Array]:
+    planes = image.planes
+    yield planes
+    for _ in range(n_levels - 1):
+        planes = reduce_planes(planes, factor, image.valid is not None)
+        yield planes
+
+
+def check_n_levels(n_levels: Any) -> Any:
+    return n_levels if is_auto(n_levels) else check_integer("n_levels", n_levels, 1, _MAX_LEVELS)
+
+
+def shortest_side(item: Any, name: str) -> float:
+    """The side of an image or region, for choosing the number of levels."""
+    image = check_image(item, name).cropped()
+    return min(*image.shape, image.n_valid**0.5)
+
+
+def count_levels(side: float, factor: int, smallest: int) -> int:
+    n_levels = 1
+    while (side := -(-side // factor)) >= smallest:
+        n_levels += 1
+    return n_levels
+
+
+class GaussianPyramid(ImageOutputMixin, CollectionTransformer, auto_wrap_output_keys=None):
+    """Turn each image into a pyramid of ever coarser copies.
+
+    A level is the one before, filtered with (1/4, 1/2, 1/4) along each axis and sampled at every
+    `factor`-th pixel. At edges and nodata the weights of the remaining pixels are scaled up to
+    sum to 1. A frame of nodata is cropped away first.
+
+    Parameters
+    ----------
+    n_levels : int or "auto", default=4
+        The number of levels, counting the image itself. With "auto", as many as leave the
+        smallest training image 16 pixels a side.
+    factor : int, default=2
+        The reduction from one level to the next.
+    n_jobs : int, default=None
+        The number of images to work on at once.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    n_levels_ : int
+        The number of levels.
+    n_channels_in_ : int
+        The number of channels seen in `fit`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_mrf import GaussianPyramid
+    >>> [pyramid] = GaussianPyramid(n_levels=3).fit_transform([np.ones((64, 50))])
+    >>> [level.shape for level in pyramid]
+    [(64, 50), (32, 25), (16, 13)]
+    """
+
+    def __init__(
+        self,
+        n_levels: int | str = 4,
+        factor: int = 2,
+        *,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_levels = n_levels
+        self.factor = factor
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Note the number of channels and levels.
+
+        Parameters
+        ----------
+        X : array of shape (n, H, W) or (n, H, W, C), or sequence of images or paths
+            The images. NaN is nodata.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted transformer.
+        """
+        factor, n_levels = check_integer("factor", self.factor, 2), check_n_levels(self.n_levels)
+        items = check_collection(X)
+        if is_auto(n_levels):
+            n_levels = count_levels(min(self._map(shortest_side, items)), factor, _SMALLEST_SIDE)
+        self.n_channels_in_ = check_image(items[0], "image 0").n_channels
+        self.n_levels_ = n_levels
+        return self
+
+    def transform(self, X: Any) -> list[Pyramid]:
+        """Build the pyramids.
+
+        Parameters
+        ----------
+        X : array of shape (n, H, W) or (n, H, W, C), or sequence of images or paths
+            The images. NaN is nodata.
+
+        Returns
+        -------
+        pyramids : list of Pyramid
+            One for each image.
+        """
+        self._check_fitted()
+        return list(self._map(self._build, X))
+
+    def _build(self, item: Any, name: str) -> Pyramid:
+        image = check_image(item, name, n_channels=self.n_channels_in_).cropped()
+        return Pyramid(map(image.like, pyramid_planes(image, self.n_levels_, self.factor)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the names of the channels, which are those of the input.
+
+        Parameters
+        ----------
+        input_features : sequence of str, default=None
+            The names of the input channels.
+
+        Returns
+        -------
+        names : ndarray of str
+            One for each channel.
+        """
+        return as_names(self._channel_names(input_features))
