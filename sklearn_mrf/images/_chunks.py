@@ -16,7 +16,7 @@ def middle(array: Any, side: int, ndim: int) -> Array:
 
 
 def map_with_halo(
-    function: Callable[[Array], Array],
+    function: Callable[..., Array],
     array: Any,
     ndim: int,
     halo: int,
@@ -25,11 +25,12 @@ def map_with_halo(
     n_outputs: int | None = None,
     align: int = 1,
     shrink: int = 1,
+    shared: Any = None,
 ) -> Any:
     """Lazily apply `function` to each chunk and at least `halo` pixels around it.
 
     Chunks start at multiples of `align`. The function returns one value, or `n_outputs`, for
-    every `shrink`-th pixel.
+    every `shrink`-th pixel. A delayed value `shared` becomes its second argument.
     """
     halo = -(-halo // align) * align
     sizes = [
@@ -42,6 +43,7 @@ def map_with_halo(
         depth={axis: halo for axis in range(ndim) if len(sizes[axis]) > 1},
         boundary="none",
         trim=False,
+        shared=shared,
         chunks=(*(tuple(-(-n // shrink) for n in axis) for axis in sizes), (n_outputs or 1,)),
         meta=np.empty((0,) * (ndim + 1), dtype),
     )
@@ -54,9 +56,9 @@ def _chunk_sizes(size: int, chunk: int, smallest: int) -> tuple[int, ...]:
 
 
 def _apply_and_trim(
-    function: Callable[[Array], Array], halo: int, chunk: Array, block_info: Any = None
+    function: Callable[..., Array], halo: int, chunk: Array, shared: Any, block_info: Any = None
 ) -> Array:
-    result = function(chunk)
+    result = function(chunk) if shared is None else function(chunk, shared)
     place = zip(block_info[0]["chunk-location"][:-1], block_info[0]["num-chunks"])
     inner = [slice(halo * (at > 0), -halo if halo and at < n - 1 else None) for at, n in place]
     return result.reshape(*result.shape[: chunk.ndim - 1], -1)[*inner].copy()

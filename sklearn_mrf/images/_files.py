@@ -9,6 +9,9 @@ import numpy as np
 from .._compile import Array
 from .._parameters import MAX_FILE_VALUES, check_integer
 
+SUFFIXES = {".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+SUFFIXES |= {".pbm", ".pgm", ".pnm", ".ppm", ".ras"}
+
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG_SIGNATURE = b"\x89PNG"
 _PNG_BIT_DEPTH = 24  # its position in the file

@@ -5,6 +5,7 @@ from ._karhunen_loeve import KLTransform
 from ._models import CARModel, GMRFModel
 from ._pyramid import GaussianPyramid, Pyramid
 from ._selection import select_neighborhood
+from ._texture_features import TextureFeatures
 from ._transformers import CAR2DFeatures, CAR3DFeatures, GMRFFeatures
 
 __all__ = [
@@ -17,5 +18,6 @@ __all__ = [
     "GaussianPyramid",
     "KLTransform",
     "Pyramid",
+    "TextureFeatures",
     "select_neighborhood",
 ]

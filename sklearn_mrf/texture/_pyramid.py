@@ -80,6 +80,8 @@ def check_n_levels(n_levels: Any) -> Any:
 
 def shortest_side(item: Any, name: str) -> float:
     """The side of an image or region, for choosing the number of levels."""
+    if type(item) is np.ndarray and item.dtype.kind in "biu" and item.ndim > 1:
+        return min(item.shape[:2])
     image = check_image(item, name).cropped()
     return min(*image.shape, image.n_valid**0.5)
 

@@ -1,0 +1,68 @@
+"""The few standardised channels whose texture the descriptor models."""
+
+from functools import cache
+
+import numpy as np
+
+from .._compile import Array
+from ..images._image import Image
+from ._kernels import standardise
+from ._moments import unit_scale
+from ._regression import RANK_TOLERANCE
+
+MAX_MODELLED = 3
+MAX_REPORTED = 16  # the components whose mean and spread are features
+FLOOR = 1e-4  # of contrasts, as a share of the image's deviation
+
+
+@cache
+def cosine_basis(n_channels: int) -> Array:
+    """Return orthonormal rows: brightness, then ever finer contrasts between the channels."""
+    frequencies = np.arange(min(n_channels, MAX_REPORTED))
+    basis = np.cos(np.pi / n_channels * np.outer(frequencies, np.arange(n_channels) + 0.5))
+    return basis / np.linalg.norm(basis, axis=1, keepdims=True)
+
+
+def _centred(image: Image, scale: Array, dtype: type) -> Array:
+    values: Array = np.empty((image.n_channels, image.planes[0].size), dtype)
+    standardise(image.planes.reshape(values.shape), image.mean, scale, values, 0)
+    return values
+
+
+def opponent_channels(image: Image, dtype: type) -> tuple[Array, float, Array]:
+    """Return flat cosine components over their joint deviation, its log, and their statistics."""
+    basis, scale = cosine_basis(image.n_channels), float(image.spread.max()) or 1.0
+    values = _centred(image, np.where(image.spread, scale, np.inf), dtype)
+    values = basis.astype(dtype) @ values if image.n_channels > 1 else values
+    variances = np.array([sum_of_squares(row) for row in values]) / max(image.n_valid, 1)
+    # Grey saved as RGB leaves only rounding in its contrasts.
+    variances *= variances > RANK_TOLERANCE * variances.sum()
+    unit = variances.sum() ** 0.5 or 1.0
+    values = values[:MAX_MODELLED]
+    values *= (np.sign(variances[:MAX_MODELLED, None]) / unit).astype(dtype)
+    spreads = np.log(np.sqrt(variances) + FLOOR * unit) + np.log(scale)
+    return values, np.log(unit * scale), np.concatenate([basis @ image.mean, spreads])
+
+
+def sum_of_squares(row: Array) -> float:
+    # In parts, as one long float32 sum would lose digits.
+    return sum(float(part @ part) for part in (row[i : i + 8192] for i in range(0, len(row), 8192)))
+
+
+def white_channels(image: Image) -> Array:
+    """Return flat channels of unit covariance, which a change of light can only turn.
+
+    Of many, the smoothest combinations are kept.
+    """
+    values = _centred(image, np.where(image.spread, unit_scale(image), np.inf), np.float64)
+    for _ in range(2):  # the second pass removes what rounding left of nearly collinear channels
+        variances, axes = np.linalg.eigh(values @ values.T / max(image.n_valid, 1))
+        is_real = variances > 1e-13 * variances[-1]
+        values = (axes / np.sqrt(np.where(is_real, variances, np.inf))).T @ values
+    if len(values) <= MAX_MODELLED:
+        return values
+    planes = values.reshape(-1, *image.shape)
+    planes = planes if image.valid is None else np.where(image.valid, planes, np.nan)
+    steps = [np.nan_to_num(np.diff(planes, axis=axis).reshape(len(values), -1)) for axis in (1, 2)]
+    roughness = sum(step @ step.T for step in steps) + np.diag(10.0 * planes[0].size * ~is_real)
+    return np.linalg.eigh(roughness)[1][:, :MAX_MODELLED].T @ values
