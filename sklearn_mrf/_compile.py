@@ -1,10 +1,12 @@
 """The one way in which kernels are compiled."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numba
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -12,7 +14,12 @@ Array = NDArray[Any]
 
 def _compile(function: Callable[..., Any], flags: set[str]) -> Any:
     compiled = numba.njit(
-        function, nogil=True, fastmath=flags, error_model="numpy", no_cfunc_wrapper=True
+        function,
+        nogil=True,
+        fastmath=flags,
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        forceinline=True,
     )
     # numba raises where no folder is writable; the kernel is then compiled in each process.
     with suppress(RuntimeError):
@@ -32,3 +39,16 @@ def kernel(function: Callable[..., Any]) -> Any:
 def exact_kernel(function: Callable[..., Any]) -> Any:
     """Compile like `kernel`, but keep the arithmetic exactly as written."""
     return _compile(function, set())
+
+
+def constant(n: int) -> tuple[int, ...]:
+    """Return a tuple of length `n`, which a kernel knows at compile time and unrolls loops by."""
+    return (0,) * n
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Return an array that starts on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.empty(size + 64, np.uint8)
+    first = -raw.__array_interface__["data"][0] % 64
+    return raw[first : first + size].view(dtype).reshape(shape)

@@ -113,14 +113,14 @@ def _summarise(planes: Array, summary: Array) -> int:
             if planes[channel, p] == planes[channel, p]:
                 origin = planes[channel, p]
                 break
-        count, total, distance = 0.0, 0.0, 0.0
+        count, total, distance = 0, 0.0, 0.0
         for p in range(size):
             value = planes[channel, p]
             step = value - origin if value == value else 0.0
-            count += 1.0 if value == value else 0.0
+            count += value == value
             total += step
             distance += abs(step)
-        n_missing += size - int(count)
+        n_missing += size - count
         count += count == 0
         mean, spread = origin + total / count, distance / count
         summary[0, channel] = mean

@@ -13,10 +13,10 @@ from ._lattice import Field, Lattice
 from ._pilot import Pilot
 from ._potts import find_patches
 from ._solvers import Effort, Solver
+from ._tally import Tally, correlation_length, tally_labels
 from ._tiles import choose_tiles, join_tiles
 
 _ROUNDS = 5
-_MAX_LAG = 6
 _STRONGEST = 16  # evidence counts up to this many typical margins
 # These three were fitted on the development cases of the regret benchmark.
 _NOISE_FACTOR = 1.8
@@ -28,49 +28,46 @@ _SCALE_SAMPLE = 2**15
 
 
 def automatic(field: Field, solver: Solver, effort: Effort) -> Smoothing:
-    lattice, scores = _sample(field)
+    lattice, scores, best = _sample(field)
     # Diagonal neighbours share the cost of a border with those along the axes.
     dilution = lattice.weights @ lattice.lengths / lattice.along_axes().weights.sum()
     lattice = lattice.along_axes()
-    unit = _typical_margin(scores)
+    pilot = Pilot(lattice, len(scores))
+    evidence, patches = scores.take(pilot.sites, axis=1), find_patches(lattice, best)[pilot.sites]
+    unit = _typical_margin(evidence)
     if not unit:
         return Smoothing(0.0)
-    evidence = np.maximum(scores, -_STRONGEST * unit) / unit
-    pilot = Pilot(lattice, len(scores))
-    sites = pilot.sites
-    compact = evidence.take(sites, axis=1)
-    patches = find_patches(lattice, evidence.argmax(axis=0))[sites]
+    evidence = np.maximum(evidence, -_STRONGEST * unit) / unit
+    labels, residual = np.full(len(best), -1, np.int16), np.zeros(len(best), np.float32)
     beta = scale = 1 / pilot.n_axes
     for _ in range(_ROUNDS):
-        framed = pilot.update(evidence, beta)
-        labels = framed[sites].astype(np.intp)
-        loss = -compact.take(labels * len(sites) + np.arange(len(sites)))
-        sizes = np.bincount(labels, minlength=len(scores))
-        scale = _calibrate(compact, loss, sizes, scale)
-        residual = np.zeros(len(framed), np.float32)
-        residual[sites] = loss - (np.bincount(labels, loss, len(sizes)) / sizes.clip(1))[labels]
-        length = _correlation_length(residual, framed, pilot.steps)
+        labels[pilot.sites] = found = pilot.update(evidence, beta)
+        tally = tally_labels(evidence, found, patches)
+        residual[pilot.sites] = tally.residual
+        scale = _calibrate(evidence, tally, scale)
+        length = correlation_length(residual, labels, pilot.steps)
         # Noise makes islands, whereas what is cut off a surviving patch may be detail. The cue
         # fades as the noise gets broader, since that joins patches too.
-        islands = _island_share(patches, loss > 0) ** (_ISLAND_POWER / length**2)
+        islands = tally.island_share ** (_ISLAND_POWER / length**2)
         noise = _NOISE_FACTOR * pilot.critical_beta * scale * length * islands
         structure = _STRUCTURE_FACTOR * _erasing_beta(
-            compact, labels, lattice.borders(framed, len(sizes))
+            tally.sums, lattice.borders(labels, len(scores))
         )
         beta = noise * structure / np.hypot(noise, structure) if structure else beta / 2
     return Smoothing(float(beta * unit / dilution), temperature=float(scale * length * unit))
 
 
-def _sample(field: Field) -> tuple[Lattice, Array]:
+def _sample(field: Field) -> tuple[Lattice, Array, Array]:
     lattice = field.lattice
     n_sites = int(np.clip(lattice.n_sites // 8, *_SAMPLE))
     if lattice.n_sites <= n_sites:
-        return lattice, field.scores
+        return lattice, field.scores, field.best
     scores, valid = lattice.unframed(field.scores), lattice.unframed(lattice.valid)
     tiles = choose_tiles(scores == 0, valid, 64 if valid.ndim == 2 else 24, n_sites)
     lattice = lattice.geometry.lattice(join_tiles([valid[None, *tile] for tile in tiles], False)[0])
     joined = join_tiles([scores[:, *tile] for tile in tiles], 0)
-    return lattice, np.array([lattice.framed(plane, 0) for plane in joined])
+    scores = np.array([lattice.framed(plane, 0) for plane in joined])
+    return lattice, scores, scores.argmax(axis=0)
 
 
 def _typical_margin(scores: Array) -> float:
@@ -82,46 +79,22 @@ def _typical_margin(scores: Array) -> float:
     return -float(np.median(margins)) if len(margins) else 0.0
 
 
-def _calibrate(evidence: Array, loss: Array, sizes: Array, scale: float) -> float:
+def _calibrate(evidence: Array, tally: Tally, scale: float) -> float:
     """Take a bounded Newton step to the temperature at which evidence predicts the pilot best."""
-    step = len(loss) // _SCALE_SAMPLE | 1
-    evidence = np.ascontiguousarray(evidence[:, ::step])
+    step = len(tally.loss) // _SCALE_SAMPLE | 1
+    evidence, sizes = np.ascontiguousarray(evidence[:, ::step]), tally.sizes
     proba = np.exp(np.maximum(evidence / np.float32(scale), -40)) * np.float32(sizes + 1)[:, None]
     proba /= proba.sum(axis=0)
     mean = (proba * evidence).sum(axis=0)
-    slope = -(loss[::step] + mean).sum(dtype=float)
+    slope = -(tally.loss[::step] + mean).sum(dtype=float)
     curvature = (proba * (evidence - mean) ** 2).sum(dtype=float)
     return float(scale * np.exp(-np.clip(slope * scale / (curvature + 1e-12), -0.7, 0.7)))
 
 
-def _correlation_length(residual: Array, labels: Array, steps: Array) -> float:
-    """Return the autocorrelation summed along a line through a site, within its region."""
-    valid = labels >= 0
-    totals, counts = np.zeros(_MAX_LAG), np.zeros(_MAX_LAG)
-    for step in steps.tolist():
-        alike, unbroken = labels[:-step] == labels[step:], valid
-        for lag in range(min(_MAX_LAG, len(labels) // step - 1)):
-            unbroken = unbroken[:-step] & alike[lag * step :]
-            n = len(unbroken)
-            totals[lag] += np.einsum("i,i", residual[:n] * unbroken, residual[-n:])
-            counts[lag] += np.count_nonzero(unbroken)
-    variance = np.einsum("i,i", residual, residual) / np.count_nonzero(valid)
-    return max(1.0, 1 + 2 * float((totals / counts.clip(1)).sum() / (variance + 1e-12)))
-
-
-def _island_share(patches: Array, overruled: Array) -> float:
-    """Return the share of the overruled sites whose whole patch of one best class has gone."""
-    survives = np.zeros(patches.max() + 1, bool)
-    survives[patches[~overruled]] = True
-    lost = patches[overruled]
-    return (np.count_nonzero(~survives[lost]) + 1) / (len(lost) + 1)
-
-
-def _erasing_beta(evidence: Array, labels: Array, contacts: Array) -> float:
+def _erasing_beta(sums: Array, contacts: Array) -> float:
     """Return the beta that would erase the weaker class at a typical border; 0 without any."""
     if not contacts.any():
         return 0.0
-    sums = np.transpose([np.bincount(labels, row, len(evidence)) for row in evidence])
     lead = sums.diagonal()[:, None] - sums
     strength = (lead * contacts).sum(axis=1) / contacts.sum(axis=1).clip(1) ** 2
     weaker = np.log(np.minimum.outer(strength, strength).clip(0.01))

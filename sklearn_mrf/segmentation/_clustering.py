@@ -122,11 +122,12 @@ def _alternate(
     beta = pilot.critical_beta if inference.beta else 0.0
     for _ in range(min(_MAX_REFITS, effort.max_iter) if beta else effort.max_iter):
         field, previous = make_field(lattice, n_classes, X, refit(X, weights)), weights
+        labels = field.best
         if beta:
-            labels = pilot.update(field.scores.clip(-1e4), beta)
+            labels[pilot.sites] = pilot.update(field.scores.take(pilot.sites, 1).clip(-1e4), beta)
             weights = _weights(labels[pilot.sites], n_classes)
         else:
-            labels, weights = field.best, site_probabilities(field)[:, pilot.sites]
+            weights = site_probabilities(field)[:, lattice.valid]
         if np.abs(weights - previous).sum() / 2 <= (_SETTLED if beta else effort.tol) * len(X):
             break
     return field.energy(labels, beta), weights

@@ -53,14 +53,9 @@ class Lattice(NamedTuple):
 
     def borders(self, labels: Array, n_classes: int) -> Array:
         """Return the weight of the pairs between each two different classes."""
-        totals = np.zeros(n_classes**2)
-        for here, there, weight in self.pairs():
-            at = np.flatnonzero(
-                (labels[here] != labels[there]) & self.valid[here] & self.valid[there]
-            )
-            codes = labels[here][at].astype(np.intp) * n_classes + labels[there][at]
-            totals += weight * np.bincount(codes, minlength=len(totals))
-        return totals.reshape(n_classes, -1) + totals.reshape(n_classes, -1).T
+        totals = np.zeros((n_classes, n_classes))
+        _add_borders(labels, self.runs, self.steps, self.weights, totals)
+        return totals + totals.T
 
     def count_pairs(self, labels: Array) -> tuple[float, float]:
         """Return the weight of all pairs, and of those with unequal labels."""
@@ -196,3 +191,17 @@ def _sum_chosen(scores: Array, labels: Array) -> float:
             score = scores[k, site]
             total += score if labels[site] == k else 0.0
     return total
+
+
+@kernel
+def _add_borders(labels: Array, runs: Array, steps: Array, weights: Array, totals: Array) -> None:
+    found = np.empty(RUN_LENGTH + 1, np.uint64)
+    for run in range(len(runs)):
+        for d in range(len(steps) // 2):
+            step, n = np.uint64(steps[d]), 0
+            # Listing the pairs first spares a branch that no processor could predict.
+            for p in range(np.uint64(runs[run, 0]), np.uint64(runs[run, 1])):
+                found[np.uint64(n)] = p
+                n += (labels[p] != labels[p + step]) & ((labels[p] | labels[p + step]) >= 0)
+            for i in range(n):
+                totals[labels[found[i]], labels[found[i] + step]] += weights[d]

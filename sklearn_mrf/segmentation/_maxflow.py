@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba import float32, uint64
 
-from .._compile import Array, exact_kernel
+from .._compile import Array, constant, exact_kernel
 from ._lattice import Field
 
 # The columns of a site's state. Its parent is the index of a step, or one of the marks below.
@@ -35,13 +35,14 @@ class Expansion:
 
     def expand(self, labels: Array, label: int) -> int:
         """Switch the best set of sites to `label`, and return its size."""
-        steps, graph = self.field.lattice.steps, (self.capacity, self.excess)
-        _build(self.field.scores, labels, label, steps, self.bonds, *graph)
-        n_active = _plant(steps, *graph, self.state, self.marks, self.queues)
+        lattice = self.field.lattice
+        graph = lattice.steps, constant(len(self.bonds)), self.capacity, self.excess
+        _build(self.field.scores, labels, label, lattice.runs, self.bonds, *graph)
+        n_active = _plant(lattice.runs, *graph, self.state, self.marks, self.queues)
         cursor = np.array([0, n_active, 0])
-        while not _flow(steps, *graph, self.state, self.marks, self.queues, cursor):
+        while not _flow(*graph, self.state, self.marks, self.queues, cursor):
             pass
-        return _switch(self.state, labels, label)
+        return _switch(lattice.runs, self.state, labels, label)
 
 
 @exact_kernel
@@ -49,69 +50,79 @@ def _build(
     scores: Array,
     labels: Array,
     label: int,
-    steps: Array,
+    runs: Array,
     bonds: Array,
+    steps: Array,
+    degree: Any,
     capacity: Array,
     excess: Array,
 ) -> None:
     """Write what each site gains by switching, and pays if a neighbour does not follow."""
-    for site in range(steps[-1], len(labels) - steps[-1]):
-        p = uint64(site)
-        own = labels[p]
-        if own < 0 or own == label:
-            excess[p] = 0.0
-            for d in range(len(steps)):
-                capacity[p, d] = 0.0
-            continue
-        gain = float32(0)
-        for d in range(len(steps)):
-            other = labels[p + uint64(steps[d])]
-            bond = bonds[d] if other >= 0 else float32(0)
-            share = float32(1) if other == own else float32(0.5) * float32(other != label)
-            capacity[p, d] = bond * share
-            gain += bond - bond * share
-        excess[p] = scores[label, p] - scores[uint64(own), p] + gain
+    for run in range(len(runs)):
+        for p in range(uint64(runs[run, 0]), uint64(runs[run, 1])):
+            own = labels[p]
+            if own < 0 or own == label:
+                excess[p] = 0.0
+                for d in range(len(degree)):
+                    capacity[p, d] = 0.0
+                continue
+            gain = float32(0)
+            for d in range(len(degree)):
+                other = labels[p + uint64(steps[d])]
+                bond = bonds[d] if other >= 0 else float32(0)
+                share = float32(1) if other == own else float32(0.5) * float32(other != label)
+                capacity[p, d] = bond * share
+                gain += bond - bond * share
+            excess[p] = scores[label, p] - scores[uint64(own), p] + gain
 
 
 @exact_kernel
 def _plant(
-    steps: Array, capacity: Array, excess: Array, state: Array, marks: Array, queues: Array
+    runs: Array,
+    steps: Array,
+    degree: Any,
+    capacity: Array,
+    excess: Array,
+    state: Array,
+    marks: Array,
+    queues: Array,
 ) -> int:
     """Send flow between adjacent sites, root the trees, and queue the source's active sites.
 
     The cut is found once the source's tree cannot grow, so the sink's roots start passive.
     """
-    last = len(steps) - 1
-    for site in range(len(excess)):
-        p = uint64(site)
-        if excess[p] > 0:
-            left = excess[p]
-            for d in range(last + 1):
-                q = p + uint64(steps[d])
-                flow = max(min(min(left, capacity[p, d]), -excess[q]), float32(0))
-                left -= flow
-                excess[q] += flow
-                capacity[p, d] -= flow
-                capacity[q, uint64(last - d)] += flow
-            excess[p] = left
+    last = len(degree) - 1
+    for run in range(len(runs)):
+        for p in range(uint64(runs[run, 0]), uint64(runs[run, 1])):
+            if excess[p] > 0:
+                left = excess[p]
+                for d in range(last + 1):
+                    q = p + uint64(steps[d])
+                    flow = max(min(min(left, capacity[p, d]), -excess[q]), float32(0))
+                    left -= flow
+                    excess[q] += flow
+                    capacity[p, d] -= flow
+                    capacity[q, uint64(last - d)] += flow
+                excess[p] = left
     n_active = 0
-    for site in range(len(excess)):
-        p = uint64(site)
-        is_active = False
-        if excess[p] > 0:
-            for d in range(last + 1):
-                is_active |= (capacity[p, d] > 0) & (excess[p + uint64(steps[d])] <= 0)
-        state[p, _TREE] = np.int8(excess[p] > 0) - np.int8(excess[p] < 0)
-        state[p, _PARENT], state[p, _QUEUED] = _ROOT, is_active
-        marks[p, 0] = marks[p, 1] = 0
-        queues[0, uint64(n_active)] = site
-        n_active += is_active
+    for run in range(len(runs)):
+        for p in range(uint64(runs[run, 0]), uint64(runs[run, 1])):
+            is_active = False
+            if excess[p] > 0:
+                for d in range(last + 1):
+                    is_active |= (capacity[p, d] > 0) & (excess[p + uint64(steps[d])] <= 0)
+            state[p, _TREE] = np.int8(excess[p] > 0) - np.int8(excess[p] < 0)
+            state[p, _PARENT], state[p, _QUEUED] = _ROOT, is_active
+            marks[p, 0] = marks[p, 1] = 0
+            queues[0, uint64(n_active)] = p
+            n_active += is_active
     return n_active
 
 
 @exact_kernel
 def _flow(
     steps: Array,
+    degree: Any,
     capacity: Array,
     excess: Array,
     state: Array,
@@ -120,7 +131,7 @@ def _flow(
     cursor: Array,
 ) -> bool:
     """Grow, augment and adopt, for a while. Return whether the flow is maximal."""
-    size, last = len(excess), len(steps) - 1
+    size, last = len(excess), len(degree) - 1
     head, tail, clock = cursor[0], cursor[1], cursor[2]
     work = 0
     while head != tail and work < _BUDGET:
@@ -149,14 +160,14 @@ def _flow(
         clock += 1
         if tree == _SINK:
             p, bridge = p + uint64(steps[bridge]), last - bridge
-        n_orphans = _augment(steps, capacity, excess, state, queues, p, bridge)
+        n_orphans = _augment(steps, degree, capacity, excess, state, queues, p, bridge)
         first_orphan = 0
         while first_orphan != n_orphans:
             p = uint64(queues[1, uint64(first_orphan)])
             first_orphan = first_orphan + 1 if first_orphan + 1 < size else 0
             work += 1
             tree = state[p, _TREE]
-            if _adopt(steps, capacity, state, marks, p, clock):
+            if _adopt(steps, degree, capacity, state, marks, p, clock):
                 continue
             state[p, _TREE] = _FREE
             for d in range(last + 1):
@@ -177,6 +188,7 @@ def _flow(
 @exact_kernel
 def _augment(
     steps: Array,
+    degree: Any,
     capacity: Array,
     excess: Array,
     state: Array,
@@ -185,7 +197,7 @@ def _augment(
     bridge: int,
 ) -> int:
     """Saturate the path through an edge between the trees. Queue and count the orphans."""
-    last = len(steps) - 1
+    last = len(degree) - 1
     end = start + uint64(steps[bridge])
     flow = capacity[start, uint64(bridge)]
     for tree in (_SOURCE, _SINK):
@@ -222,9 +234,11 @@ def _augment(
 
 
 @exact_kernel
-def _adopt(steps: Array, capacity: Array, state: Array, marks: Array, p: Any, clock: int) -> bool:
+def _adopt(
+    steps: Array, degree: Any, capacity: Array, state: Array, marks: Array, p: Any, clock: int
+) -> bool:
     """Give an orphan the neighbour nearest to a root as its parent, if any reaches one."""
-    last, tree = len(steps) - 1, state[p, _TREE]
+    last, tree = len(degree) - 1, state[p, _TREE]
     parent, least = -1, 2**30
     for d in range(last + 1):
         q = p + uint64(steps[d])
@@ -253,10 +267,11 @@ def _adopt(steps: Array, capacity: Array, state: Array, marks: Array, p: Any, cl
 
 
 @exact_kernel
-def _switch(state: Array, labels: Array, label: int) -> int:
+def _switch(runs: Array, state: Array, labels: Array, label: int) -> int:
     n_switched = 0
-    for site in range(len(labels)):
-        switches, old = state[site, _TREE] == _SOURCE, labels[site]
-        labels[site] = label if switches else old
-        n_switched += switches
+    for run in range(len(runs)):
+        for p in range(uint64(runs[run, 0]), uint64(runs[run, 1])):
+            switches, old = state[p, _TREE] == _SOURCE, labels[p]
+            labels[p] = label if switches else old
+            n_switched += switches
     return n_switched

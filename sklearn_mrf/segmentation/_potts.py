@@ -23,11 +23,10 @@ def _join(parents: Array, sites: Array, step: int) -> None:
 
 
 @kernel
-def _recolour(parents: Array, colours: Array, labels: Array) -> None:
-    # A parent precedes its children, so it has its cluster's colour by the time they ask.
-    for site in range(len(labels)):
-        colours[site] = colours[parents[site]]
-        labels[site] = colours[site] if labels[site] >= 0 else -1
+def _inherit(parents: Array, values: Array) -> None:
+    """Give each site its root's value. A parent precedes its children, so one pass does it."""
+    for site in range(len(parents)):
+        values[site] = values[np.uint32(parents[site])]
 
 
 def find_patches(lattice: Lattice, labels: Array) -> Array:
@@ -36,8 +35,7 @@ def find_patches(lattice: Lattice, labels: Array) -> Array:
     for here, there, _ in lattice.pairs():
         both = lattice.valid[here] & lattice.valid[there]
         _join(parents, np.flatnonzero(both & (labels[here] == labels[there])), there.start)
-    while not np.array_equal(roots := parents[parents], parents):
-        parents = roots
+    _inherit(parents, parents)
     return parents
 
 
@@ -50,7 +48,9 @@ def swendsen_wang(
         equal = (labels[here] == labels[there]) & lattice.valid[here]
         holds = random.random(len(equal), np.float32) < float(-np.expm1(-beta * weight))
         _join(parents, np.flatnonzero(equal & holds), there.start)
-    _recolour(parents, random.integers(n_classes, size=len(labels), dtype=np.int16), labels)
+    colours = random.integers(n_classes, size=len(labels), dtype=np.int16)
+    _inherit(parents, colours)
+    np.copyto(labels, colours, where=lattice.valid)
 
 
 def starting_labels(

@@ -120,7 +120,9 @@ def _classes_first(scores: Array, ndim: int, class_axis: Any) -> Array:
 
 def _check_values(scores: Array) -> Array:
     """Return which sites are valid."""
-    best = reduce(np.maximum, scores)
+    # Strip by strip, so that classes which lie side by side are read from the cache.
+    strips = np.array_split(scores, min(scores.size // 2**17 + 1, scores.shape[1]), axis=1)
+    best = np.concatenate([reduce(np.maximum, strip) for strip in strips])
     valid = ~np.isnan(best)
     if np.isinf(best).any():
         site = tuple(np.argwhere(np.isinf(best))[0].tolist())

@@ -22,10 +22,10 @@ from ._gaussian import GaussianEmission
 from ._inference import Inference, Segmentation, draw_seed
 from ._labelling import Labeller
 from ._targets import Targets, label_values
-from .textured import TextureEmission
 from ._tiles import spread
 from ._training import fit_to_labels, fit_without_labels
 from ._wrappers import ClassifierEmission, DensityEmission
+from .textured import TextureEmission
 
 _EMISSIONS = {
     "gaussian": GaussianEmission,

@@ -1,7 +1,8 @@
 """One pass over the sites, each updated given its neighbours.
 
-Within a run only adjacent sites are neighbours. So its even sites are updated together, as
-vectors, and then its odd ones, which is exactly a sequential update.
+Within a run only adjacent sites are neighbours. So its even sites are updated together and then
+its odd ones, which is exactly a sequential update. Both times the whole run is computed, as
+contiguous vectors are much faster than strided ones.
 """
 
 from typing import Any
@@ -11,8 +12,6 @@ from numba import float32, int32, uint64
 
 from .._compile import Array, kernel
 from ._lattice import RUN_LENGTH
-
-_TWO = uint64(2)
 
 
 @kernel
@@ -48,10 +47,10 @@ def _softmax(fields: Array, n: Any, gain: Any, work: Array) -> None:
 
 @kernel
 def _load(scores: Array, first: Any, n: Any, fields: Array) -> None:
-    """Copy the scores of `n` sites, every second one from `first`."""
+    """Copy the scores of `n` sites from `first`."""
     for k in range(len(scores)):
         for j in range(n):
-            fields[k, j] = scores[k, first + _TWO * j]
+            fields[k, j] = scores[k, first + j]
 
 
 @kernel
@@ -64,26 +63,35 @@ def _add_bonds(
         for d in range(len(steps) // 2):
             before, after, bond = first + uint64(steps[d]), first - uint64(steps[d]), bonds[d]
             for j in range(n):
-                a = bond if labels[before + _TWO * j] == label else float32(0)
-                b = bond if labels[after + _TWO * j] == label else float32(0)
+                a = bond if labels[before + j] == label else float32(0)
+                b = bond if labels[after + j] == label else float32(0)
                 fields[k, j] += a + b
 
 
 @kernel
-def _half(runs: Array, index: int) -> Any:
-    """Return the first site and the number of sites in a run's even or odd half."""
-    first = runs[index // 2, 0] + index % 2
-    return uint64(first), uint64((runs[index // 2, 1] - first + 1) // 2)
+def _run(runs: Array, index: int) -> Any:
+    """Return a run's first site and length."""
+    return uint64(runs[index, 0]), uint64(runs[index, 1] - runs[index, 0])
+
+
+@kernel
+def _turns() -> Array:
+    """Return rows that are 1 at the even places and at the odd ones, and otherwise 0."""
+    turns = np.empty((2, RUN_LENGTH), np.float32)
+    for j in range(RUN_LENGTH):
+        turns[0, j], turns[1, j] = 1 - j % 2, j % 2
+    return turns
 
 
 @kernel
 def icm_sweep(scores: Array, labels: Array, runs: Array, steps: Array, bonds: Array) -> int:
     """Give each site its best label, keeping the current one in a tie. Count the changes."""
-    fields = np.empty((len(scores), RUN_LENGTH // 2), np.float32)
-    work = np.empty((3, RUN_LENGTH // 2), np.float32)  # the best score, its label, the current's
+    fields = np.empty((len(scores), RUN_LENGTH), np.float32)
+    work = np.empty((3, RUN_LENGTH), np.float32)  # the best score, its label, the current's
     n_changed = 0
+    turns = _turns()
     for index in range(2 * len(runs)):
-        first, n = _half(runs, index)
+        (first, n), turn = _run(runs, index // 2), uint64(index % 2)
         _load(scores, first, n, fields)
         _add_bonds(labels, steps, bonds, first, n, fields)
         for j in range(n):
@@ -93,11 +101,12 @@ def icm_sweep(scores: Array, labels: Array, runs: Array, steps: Array, bonds: Ar
                 value, top, best, own = fields[k, j], work[0, j], work[1, j], work[2, j]
                 work[0, j] = value if value > top else top
                 work[1, j] = float32(k) if value > top else best
-                work[2, j] = value if labels[first + _TWO * j] == np.int16(k) else own
+                work[2, j] = value if labels[first + j] == np.int16(k) else own
         for j in range(n):
-            if work[0, j] > work[2, j]:
-                labels[first + _TWO * j] = work[1, j]
-                n_changed += 1
+            old, best = labels[first + j], np.int16(work[1, j])
+            changes = (work[0, j] > work[2, j]) & (turns[turn, j] > 0)
+            labels[first + j] = best if changes else old
+            n_changed += changes
     return n_changed
 
 
@@ -113,15 +122,16 @@ def gibbs_sweep(
     totals: Array,
 ) -> None:
     """Draw each site's label, and add its probabilities to `totals` unless that is empty."""
-    fields = np.empty((len(scores), RUN_LENGTH // 2), np.float32)
-    work = np.empty((3, RUN_LENGTH // 2), np.float32)
+    fields = np.empty((len(scores), RUN_LENGTH), np.float32)
+    work = np.empty((3, RUN_LENGTH), np.float32)
+    turns = _turns()
     for index in range(2 * len(runs)):
-        first, n = _half(runs, index)
+        (first, n), turn = _run(runs, index // 2), uint64(index % 2)
         _load(scores, first, n, fields)
         _add_bonds(labels, steps, bonds, first, n, fields)
         _softmax(fields, n, float32(1 / temperature), work)
         for j in range(n):
-            work[0, j], work[1, j] = uniform[first + _TWO * j], 0.0
+            work[0, j], work[1, j] = uniform[first + j], 0.0
         for k in range(len(scores)):
             for j in range(n):
                 # The last possible class takes whatever rounding leaves over.
@@ -130,10 +140,10 @@ def gibbs_sweep(
                 work[0, j] = left - chance
         for k in range(len(totals)):
             for j in range(n):
-                totals[k, first + _TWO * j] += fields[k, j]
+                totals[k, first + j] += fields[k, j] * turns[turn, j]
         for j in range(n):
-            if labels[first + _TWO * j] >= 0:
-                labels[first + _TWO * j] = work[1, j]
+            old, new = labels[first + j], np.int16(work[1, j])
+            labels[first + j] = new if (old >= 0) & (turns[turn, j] > 0) else old
 
 
 @kernel
@@ -141,27 +151,29 @@ def mean_field_sweep(
     scores: Array, proba: Array, valid: Array, runs: Array, steps: Array, bonds: Array, gain: float
 ) -> float:
     """Update each site's probabilities, with its field times `gain`. Return how far they moved."""
-    fields = np.empty((len(scores), RUN_LENGTH // 2), np.float32)
-    work = np.empty((3, RUN_LENGTH // 2), np.float32)
+    fields = np.empty((len(scores), RUN_LENGTH), np.float32)
+    work = np.empty((3, RUN_LENGTH), np.float32)
     moved = 0.0
+    turns = _turns()
     for index in range(2 * len(runs)):
-        first, n = _half(runs, index)
+        (first, n), turn = _run(runs, index // 2), uint64(index % 2)
         _load(scores, first, n, fields)
         for k in range(len(scores)):
             for d in range(len(steps) // 2):
                 before, after, bond = first + uint64(steps[d]), first - uint64(steps[d]), bonds[d]
                 for j in range(n):
-                    pair = proba[k, before + _TWO * j] + proba[k, after + _TWO * j]
+                    pair = proba[k, before + j] + proba[k, after + j]
                     fields[k, j] += bond * pair
         _softmax(fields, n, float32(gain), work)
         for j in range(n):
-            work[0, j] = valid[first + _TWO * j]
+            work[0, j] = float32(valid[first + j]) * turns[turn, j]
         distance = float32(0)
         for k in range(len(scores)):
             for j in range(n):
-                new = fields[k, j] * work[0, j]
-                distance += abs(new - proba[k, first + _TWO * j])
-                proba[k, first + _TWO * j] = new
+                old, updated = proba[k, first + j], fields[k, j]
+                new = updated if work[0, j] > 0 else old
+                distance += abs(new - old)
+                proba[k, first + j] = new
         moved += distance / 2
     return moved
 
@@ -171,12 +183,12 @@ def pseudolikelihood_slope(
     labels: Array, n_classes: int, runs: Array, steps: Array, weights: Array, beta: float
 ) -> tuple[float, float]:
     """Return the first derivative of the log pseudo-likelihood in beta, and minus the second."""
-    counts = np.empty((n_classes, RUN_LENGTH // 2), np.float32)
-    prior = np.empty((n_classes, RUN_LENGTH // 2), np.float32)
-    work = np.empty((3, RUN_LENGTH // 2), np.float32)
+    counts = np.empty((n_classes, RUN_LENGTH), np.float32)
+    prior = np.empty((n_classes, RUN_LENGTH), np.float32)
+    work = np.empty((3, RUN_LENGTH), np.float32)
     slope = curvature = 0.0
-    for index in range(2 * len(runs)):
-        first, n = _half(runs, index)
+    for index in range(len(runs)):
+        first, n = _run(runs, index)
         for k in range(n_classes):
             for j in range(n):
                 counts[k, j] = 0.0
@@ -186,7 +198,7 @@ def pseudolikelihood_slope(
                 prior[k, j] = counts[k, j]
         _softmax(prior, n, float32(beta), work)
         for j in range(n):
-            work[0, j], work[1, j] = labels[first + _TWO * j], 0.0
+            work[0, j], work[1, j] = labels[first + j], 0.0
         for k in range(n_classes):
             for j in range(n):
                 work[1, j] += prior[k, j] * counts[k, j]

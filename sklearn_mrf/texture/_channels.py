@@ -1,5 +1,6 @@
 """The few standardised channels whose texture the descriptor models."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -32,19 +33,19 @@ def _centred(image: Image, scale: Array, dtype: type) -> Array:
 def opponent_channels(image: Image, dtype: type) -> tuple[Array, float, Array]:
     """Return flat cosine components over their joint deviation, its log, and their statistics."""
     basis, scale = cosine_basis(image.n_channels), float(image.spread.max()) or 1.0
-    values = _centred(image, np.where(image.spread, scale, np.inf), dtype)
+    values = _centred(image, np.array([scale if s else np.inf for s in image.spread]), dtype)
     values = basis.astype(dtype) @ values if image.n_channels > 1 else values
-    variances = np.array([sum_of_squares(row) for row in values]) / max(image.n_valid, 1)
+    variances = [_sum_of_squares(row) / max(image.n_valid, 1) for row in values]
     # Grey saved as RGB leaves only rounding in its contrasts.
-    variances *= variances > RANK_TOLERANCE * variances.sum()
-    unit = variances.sum() ** 0.5 or 1.0
-    values = values[:MAX_MODELLED]
-    values *= (np.sign(variances[:MAX_MODELLED, None]) / unit).astype(dtype)
-    spreads = np.log(np.sqrt(variances) + FLOOR * unit) + np.log(scale)
-    return values, np.log(unit * scale), np.concatenate([basis @ image.mean, spreads])
+    variances = [v * (v > RANK_TOLERANCE * sum(variances)) for v in variances]
+    unit = math.sqrt(sum(variances)) or 1.0
+    for row, variance in zip(values[:MAX_MODELLED], variances):
+        row *= (variance > 0) / unit
+    spreads = [math.log(math.sqrt(v) + FLOOR * unit) + math.log(scale) for v in variances]
+    return values[:MAX_MODELLED], math.log(unit * scale), np.array([*basis @ image.mean, *spreads])
 
 
-def sum_of_squares(row: Array) -> float:
+def _sum_of_squares(row: Array) -> float:
     # In parts, as one long float32 sum would lose digits.
     return sum(float(part @ part) for part in (row[i : i + 8192] for i in range(0, len(row), 8192)))
 

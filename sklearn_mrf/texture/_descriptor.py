@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from .._compile import Array
+from .._compile import Array, aligned_empty
 from ..images._image import Image
 from ._channels import FLOOR, MAX_MODELLED, MAX_REPORTED, opponent_channels, white_channels
 from ._estimation import TooSmallError
@@ -33,7 +33,7 @@ _FIELD_RIDGE = 3e-3  # the ring fields have no units
 _PIXEL_RIDGE = 1e-5  # of the image's variance
 _FEWEST_PIXELS = 4
 # The pixels whose fields are held at once. Rows lie a little further apart, to spread over the cache.
-_CHUNK = 2048
+_CHUNK = 4096
 _STRIDE = _CHUNK + 16
 
 
@@ -123,15 +123,17 @@ class Descriptor:
         else:
             values, log_unit, colour = opponent_channels(image, self.dtype)
         planes, valid = values.reshape(-1, *image.shape), image.valid
-        buffer = np.empty((self.n_rows, _STRIDE), self.dtype)
+        buffer = aligned_empty((self.n_rows, _STRIDE), self.dtype)
         sums = [
             np.zeros((n_levels, *m.starts.shape, m.starts.shape[1])) for m in self.models.values()
         ]
         contrasts = np.empty((n_levels, len(_SCALES)))
         for level in range(n_levels):
-            keep = self._complete(planes.shape[1:], valid, image, level)
+            keep, count = self._complete(planes.shape[1:], valid, image, level)
             both = _with_blurred(planes)
-            contrasts[level] = self._add_level(both, keep, buffer, [each[level] for each in sums])
+            contrasts[level] = self._add_level(
+                both, keep, count, buffer, [each[level] for each in sums]
+            )
             if level + 1 < n_levels:
                 planes, valid = _next_level(both[1], valid)
 
@@ -146,8 +148,8 @@ class Descriptor:
 
     def _complete(
         self, shape: tuple[int, ...], valid: Array | None, image: Image, level: int
-    ) -> Array:
-        """Return 1 where every pixel that the fields read is valid, and otherwise 0."""
+    ) -> tuple[Array, int]:
+        """Return 1 where every pixel that the fields read is valid, else 0, and the count."""
         keep, margin = np.zeros(shape, self.dtype), self.margin
         inner = keep[margin:-margin, margin:-margin]
         inner[:] = 1
@@ -155,16 +157,19 @@ class Descriptor:
             reach = range(-margin, margin + 1)
             across = complete_pixels(shape, valid, tuple((0, column) for column in reach))
             keep *= complete_pixels(shape, across, tuple((row, 0) for row in reach))
-        if (inner.size if valid is None else np.count_nonzero(inner)) < _FEWEST_PIXELS:
+        count = inner.size if valid is None else int(np.count_nonzero(inner))
+        if count < _FEWEST_PIXELS:
             side = (2 * margin + 3) * 2**level - 1
             raise TooSmallError(
                 f"{image.name} is too small at level {level}: it has {image.n_valid} valid pixels "
                 f"in {' x '.join(map(str, image.shape))}, and a square of {side} x {side} is "
                 f"needed. {'Lower n_levels.' if level else 'Use a larger image or region.'}"
             )
-        return keep
+        return keep, count
 
-    def _add_level(self, both: Array, keep: Array, buffer: Array, sums: list[Array]) -> Array:
+    def _add_level(
+        self, both: Array, keep: Array, count: int, buffer: Array, sums: list[Array]
+    ) -> Array:
         """Add up the products of one level's fields, and return its two mean contrasts."""
         width, keep = keep.shape[1], keep.reshape(-1)
         planes = both.reshape(-1, self.width, len(keep))
@@ -172,18 +177,19 @@ class Descriptor:
         first = self.margin * (width + 1)
         sizes = np.zeros((len(planes), 2))
         add_sizes(planes, taps, self.weights, keep, first, len(keep) - first, sizes)
-        sizes = (sizes / np.count_nonzero(keep) + FLOOR).astype(self.dtype)
+        sizes = (sizes / count + FLOOR).astype(self.dtype)
 
         n_ring_rows, flat = len(planes) * self.n_fields, buffer.reshape(-1)
         fields = buffer[1 : 1 + n_ring_rows].reshape(len(planes), -1, _STRIDE)
         differences = buffer[1 + n_ring_rows :].reshape(self.width, len(shifts), _STRIDE)
         for start in range(first, len(keep) - first, _CHUNK):
             stop = min(start + _CHUNK, len(keep) - first)
-            buffer[0, : stop - start] = keep[start:stop]
+            n, whole_vectors = stop - start, -((start - stop) // 64) * 64
+            buffer[0, :n], buffer[:, n:whole_vectors] = keep[start:stop], 0
             fill_fields(planes, taps, self.weights, keep, start, stop, sizes, fields)
             fill_differences(planes[0], shifts, keep, start, stop, differences)
             for model, out in zip(self.models.values(), sums):
-                add_products(flat, model.starts, model.starts, stop - start, True, out)
+                add_products(flat, model.starts, model.starts, whole_vectors, True, out)
         return sizes[:: self.n_groups, 0]
 
 

@@ -120,7 +120,7 @@ def add_products(
 
 
 @kernel
-def add_products_at(data: Array, starts: Array, pixels: Array, out: Array) -> None:
+def _add_products_at(data: Array, starts: Array, pixels: Array, out: Array) -> None:
     """Like the symmetric `add_products`, but over the listed pixels alone."""
     n_groups, n_terms = starts.shape
     gathered = np.empty(n_terms * _GATHER, data.dtype)
@@ -137,4 +137,22 @@ def add_products_at(data: Array, starts: Array, pixels: Array, out: Array) -> No
                     gathered[row + p] = data[uint64(start + pixels[uint64(first) + p])]
                 for p in range(uint64(n), uint64(whole_vectors)):
                     gathered[row + p] = 0.0
-            add_products(gathered, rows, rows, whole_vectors, n > 0, out[g : g + 1])
+            add_products(gathered, rows, rows, whole_vectors, np.bool_(True), out[g : g + 1])
+
+
+@kernel
+def sum_windows(
+    planes: Array, mean: Array, scale: Array, plan: Any, table: Array, out: Array
+) -> None:
+    """Carry out a plan of `lagged_moments`, in one call so that threads seldom need the GIL."""
+    padded = np.empty((len(planes), plan.stride))
+    standardise(planes, mean, scale, padded, plan.margin)
+    data, products = padded.reshape(-1), table.reshape(-1)
+    size = plan.stride - 2 * plan.margin
+    add_products(data, plan.unshifted, plan.lagged, size, np.bool_(False), table)
+    for scan in range(len(out)):
+        pixels = plan.pixels[plan.bounds[scan] : plan.bounds[scan + 1]]
+        _add_products_at(data, plan.starts[scan], pixels, out[scan])
+        sums, entries = out[scan].reshape(-1), plan.entries[scan]
+        for i in range(len(sums) if entries[0] >= 0 else 0):
+            sums[i] = products[entries[i]] - sums[i]

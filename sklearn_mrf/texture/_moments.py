@@ -13,7 +13,7 @@ import numpy as np
 
 from .._compile import Array
 from ..images._image import Image
-from ._kernels import add_products, add_products_at, standardise
+from ._kernels import standardise, sum_windows
 from ._neighborhoods import Offsets
 
 
@@ -30,9 +30,9 @@ class Layout(NamedTuple):
         margin = _round_up(int(np.ptp(shifts, axis=1).max()))
         return cls(shape, margin, _round_up(shape[0] * shape[1]) + 2 * margin)
 
-    def fill(self, planes: Array, mean: Array, scale: Array, dtype: type = np.float64) -> Array:
+    def fill(self, planes: Array, mean: Array, scale: Array) -> Array:
         """Return the flat array of the standardised planes, with 0 for nodata."""
-        data: Array = np.empty((len(planes), self.stride), dtype)
+        data = np.empty((len(planes), self.stride))
         standardise(planes.reshape(len(planes), -1), mean, scale, data, self.margin)
         return data.reshape(-1)
 
@@ -70,18 +70,16 @@ def complete_pixels(
     return complete
 
 
-class _Scan(NamedTuple):
-    starts: Array
-    entries: Array | None  # where the table holds each entry; None if `pixels` are all there is
-    pixels: Array  # those to take out of the table's sums
-    count: int
-
-
 class _Plan(NamedTuple):
-    layout: Layout
-    unshifted: Array
-    lagged: Array
-    scans: list[_Scan]
+    margin: int
+    stride: int
+    unshifted: Array  # the starts of the table's rows
+    lagged: Array  # and of its columns
+    starts: Array  # (scans, models, terms)
+    entries: Array  # where the table holds each scan's matrix, or -1 where it is not used
+    pixels: Array  # those to take out of the table's sums, or without it the complete ones
+    bounds: Array  # of each scan's part of `pixels`
+    counts: Array  # of each scan's complete pixels
 
 
 def _plan(
@@ -99,22 +97,23 @@ def _plan(
     unshifted = layout.starts(((0, 0),), n_channels, joint)
     n_models, width = unshifted.shape
     table = np.arange(n_models * width * len(lags) * width).reshape(n_models, width, -1, width)
-    scans = []
-    for window, shift, difference in zip(windows, shifts, differences):
-        starts = layout.starts(window, n_channels, joint)
-        complete = complete_pixels(shape, valid, window, border).ravel()
-        count = int(np.count_nonzero(complete))
-        pixels = _incomplete_positions(complete, valid, shift)
-        if count <= len(pixels):
-            scans.append(_Scan(starts, None, np.flatnonzero(complete), count))
+    starts = np.array([layout.starts(window, n_channels, joint) for window in windows])
+    entries = np.full((len(windows), n_models * starts.shape[2] ** 2), -1)
+    pixels, counts = [], np.zeros(len(windows), int)
+    for scan, difference in enumerate(differences):
+        complete = complete_pixels(shape, valid, windows[scan], border).ravel()
+        counts[scan] = np.count_nonzero(complete)
+        pixels.append(_incomplete_positions(complete, valid, shifts[scan]))
+        if counts[scan] <= len(pixels[-1]):
+            pixels[-1] = np.flatnonzero(complete)
             continue
         blocks = table[:, :, np.searchsorted(lags, np.abs(difference))].transpose(0, 2, 1, 3, 4)
-        entries = np.where(difference[:, None, :, None] >= 0, blocks, blocks.swapaxes(2, 4))
-        scans.append(_Scan(starts, entries.reshape(n_models, starts.shape[1], -1), pixels, count))
-    if all(scan.entries is None for scan in scans):
-        lags = lags[:1]
+        is_forward = difference[:, None, :, None] >= 0
+        entries[scan] = np.where(is_forward, blocks, blocks.swapaxes(2, 4)).ravel()
+    lags = lags if entries.max() >= 0 else lags[:1]
     lagged = (unshifted[:, None, :] + lags[:, None]).reshape(n_models, -1)
-    return _Plan(layout, unshifted, lagged, scans)
+    listed = np.concatenate(pixels), np.cumsum([0, *map(len, pixels)])
+    return _Plan(layout.margin, layout.stride, unshifted, lagged, starts, entries, *listed, counts)
 
 
 _plan_without_nodata = lru_cache(maxsize=64)(_plan)
@@ -155,22 +154,12 @@ def lagged_moments(
     else:
         plan = _plan(*arguments, image.valid)
     scale = unit_scale(image)
-    data = plan.layout.fill(planes, image.mean, scale)
-
     n_models, width = plan.unshifted.shape
     table = np.zeros((n_models, width, plan.lagged.shape[1]))
-    size = plan.layout.stride - 2 * plan.layout.margin
-    add_products(data, plan.unshifted, plan.lagged, size, False, table)
-
-    n_terms = len(windows[0]) * width
-    matrices = np.zeros((len(windows), n_models, n_terms, n_terms))
-    for scan, matrix in zip(plan.scans, matrices):
-        add_products_at(data, scan.starts, scan.pixels, matrix)
-        if scan.entries is not None:
-            np.subtract(table.take(scan.entries), matrix, out=matrix)
+    matrices = np.zeros((*plan.starts.shape, plan.starts.shape[2]))
+    sum_windows(planes.reshape(len(planes), -1), image.mean, scale, plan, table, matrices)
     squares = matrices[0, :, -width:, -width:] if toroidal else table[:, :, :width]
-    counts = np.array([scan.count for scan in plan.scans])
-    return Moments(matrices, counts, squares / max(image.n_valid, 1), scale)
+    return Moments(matrices, plan.counts, squares / max(image.n_valid, 1), scale)
 
 
 def unit_scale(image: Image) -> Array:

@@ -22,27 +22,28 @@ class Pool:
 
     def __init__(self, keys: Iterable[tuple[str, Hashable] | None]) -> None:
         """An entry's key is its feature and its part of it; a part of None means no length."""
-        parts: dict[tuple[str, Hashable] | None, int] = {None: 0}
-        self.part_of_entry = np.array([parts.setdefault(key, len(parts)) for key in keys])
-        self.sizes = np.bincount(self.part_of_entry)[1:]
-        used = [key for key in parts if key is not None]
-        features: dict[str, int] = {}
-        self.feature_of_part = [features.setdefault(name, len(features)) for name, _ in used]
-        self.names = list(features)
-        self.is_length = np.zeros(len(features), bool)
-        self.is_length[self.feature_of_part] = [part is not None for _, part in used]
-        self.has_lengths = bool(self.is_length.any())
+        features: dict[str, dict[Hashable, list[int]]] = {}
+        for index, key in enumerate(keys):
+            if key is not None:
+                features.setdefault(key[0], {}).setdefault(key[1], []).append(index)
+        parts = [entries for feature in features.values() for entries in feature.values()]
+        self.names, self.order = list(features), np.concatenate(parts)
+        self.sizes = np.array([len(entries) for entries in parts], float)
+        self.part_starts = np.cumsum([0, *map(len, parts)])[:-1]
+        self.feature_starts = np.cumsum([0, *map(len, features.values())])[:-1]
+        self.lengths = [i for i, feature in enumerate(features.values()) if None not in feature]
 
     def __call__(self, entries: Array) -> Array:
         """Pool each of the arrays along the first axis."""
-        return np.array([self._pool(each.ravel()) for each in entries])
-
-    def _pool(self, entries: Array) -> Array:
-        means = np.bincount(self.part_of_entry, entries)[1:] / self.sizes
-        if not self.has_lengths:
+        ordered = entries.reshape(len(entries), -1).take(self.order, axis=1)
+        means = np.add.reduceat(ordered, self.part_starts, axis=1) / self.sizes
+        if not self.lengths:
             return means
-        sums, squares = (np.bincount(self.feature_of_part, v) for v in (means, means**2))
-        return np.where(self.is_length, np.sqrt(squares), sums)
+        pooled, squares = (
+            np.add.reduceat(v, self.feature_starts, axis=1) for v in (means, means**2)
+        )
+        pooled[:, self.lengths] = np.sqrt(squares[:, self.lengths])
+        return pooled
 
 
 def mean_pool(terms: list[Term]) -> Pool:

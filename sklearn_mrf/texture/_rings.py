@@ -19,7 +19,7 @@ SIGNED = ("residual", "skew", "value", "detail", "pixel")  # a row for each chan
 
 _CIRCLE_POINTS, _CIRCLE_RADIUS = 12, 1.5
 _SOFTNESS = 0.5  # the share of the mean contrast that is added to the local one
-_BLOCK = 256
+_BLOCK = 1024
 
 
 @cache

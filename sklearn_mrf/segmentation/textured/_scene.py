@@ -146,7 +146,7 @@ def _cheapest_pair(points: Array, lattice: Lattice, labels: Array) -> tuple[int,
     merged += share * (1 - share) * gap[:, :, None] * gap[:, None]
     apart = sizes * np.linalg.slogdet(covariances)[1]
     loss = ((sizes[i] + sizes[j]) * np.linalg.slogdet(merged)[1] - apart[i] - apart[j]) / 2
-    framed = np.full(len(lattice.valid), -1)
+    framed = np.full(len(lattice.valid), -1, np.int16)
     framed[lattice.valid] = labels
     cheapest = (loss - _MERGING_BETA * lattice.borders(framed, n_classes)[i, j]).argmin()
     return i[cheapest], j[cheapest]

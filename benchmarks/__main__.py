@@ -1,0 +1,38 @@
+"""Measure accuracy and speed: ``python -m benchmarks --data DIR [NAME ...]``."""
+
+import argparse
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from . import interfaces, mosaics, regret, scale, segmentation, texture
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for module in (texture, segmentation, regret, mosaics, scale, interfaces)
+    for benchmark in module.BENCHMARKS
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="see docs/benchmarks.md")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"no such benchmark: {', '.join(unknown)}")
+    with threadpool_limits(1):
+        for name in arguments.names or BENCHMARKS:
+            print(f"\n## {name}\n")
+            # A benchmark yields the head of a table, and then its rows.
+            for index, row in enumerate(BENCHMARKS[name](arguments.data)):
+                cells = [
+                    f"{c:.3g}"
+                    if isinstance(c, float) and c < 999
+                    else f"{c:.0f}"
+                    if isinstance(c, float)
+                    else str(c)
+                    for c in row
+                ]
+                print("|", " | ".join(cells), "|", flush=True)
+                if index == 0:
+                    print("|---" * len(row) + "|")
