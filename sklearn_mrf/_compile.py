@@ -13,14 +13,8 @@ Array = NDArray[Any]
 
 
 def _compile(function: Callable[..., Any], flags: set[str]) -> Any:
-    compiled = numba.njit(
-        function,
-        nogil=True,
-        fastmath=flags,
-        error_model="numpy",
-        no_cfunc_wrapper=True,
-        forceinline=True,
-    )
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "forceinline": True}
+    compiled = numba.njit(function, fastmath=flags, **options)
     # numba raises where no folder is writable; the kernel is then compiled in each process.
     with suppress(RuntimeError):
         compiled.enable_caching()

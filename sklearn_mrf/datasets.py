@@ -176,7 +176,7 @@ def make_potts(
 
 
 def make_mosaic(
-    shape: tuple[int, int] = (256, 256),
+    shape: tuple[int, ...] = (256, 256),
     textures: Any = _TEXTURES,
     *,
     n_regions: int = 5,

@@ -39,7 +39,7 @@ class _Display:
 
 
 class SegmentationDisplay(_Display):
-    """Labels in colour over their image, with the borders drawn.
+    """Labels in colour over their image in grey, with the borders drawn.
 
     Parameters
     ----------
@@ -85,6 +85,7 @@ class SegmentationDisplay(_Display):
         classes = np.unique(labels[known]) if self.classes is None else self.classes
         indices = np.where(known, np.searchsorted(classes, labels), -1)
         palette = plt.get_cmap("tab10" if len(classes) <= 10 else "tab20")
+        picture = picture.mean(axis=-1, keepdims=True)
         opacity = (np.where(find_boundaries(indices), 1, alpha) * known)[..., None]
         colours = palette(indices % palette.N)[..., :3]
         return self._show(picture + opacity * (colours - picture), ax)

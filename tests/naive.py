@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 
 def design(image, offsets, toroidal=False):
-    """Return the centred pixels, their neighbours (pixels, offsets, channels), and where they are."""
+    """Return the centred pixels, their neighbours (pixels, offsets, channels) and their places."""
     image = np.atleast_3d(image).astype(float)
     height, width, _ = image.shape
     valid = ~np.isnan(image).any(axis=2)

@@ -71,7 +71,7 @@ def make_image(planes: Array, has_channel_axis: bool, name: str) -> Image:
     n_missing = _summarise(planes.reshape(len(planes), -1), summary)
     valid = None
     if n_missing:
-        valid = ~np.isnan(planes).any(axis=0)
+        valid = ~np.asarray(np.isnan(planes).any(axis=0))
         if n_missing != len(planes) * (valid.size - np.count_nonzero(valid)):
             planes = _read_only(np.where(valid, planes, np.nan))
             _summarise(planes.reshape(len(planes), -1), summary)

@@ -104,7 +104,7 @@ def mfa(field: Field, solver: Solver, effort: Effort) -> Smoothing:
 
 
 def _follow(beta: float, step: Callable[[float], float], effort: Effort) -> Smoothing:
-    """Move beta by noisy steps that shrink, and return its mean over the second half of the path."""
+    """Move beta by noisy steps that shrink, and return its mean over the path's second half."""
     path = np.empty(effort.max_iter)
     for n_iter in range(effort.max_iter):
         move = np.clip(step(beta), -0.5, 0.5) / (1 + n_iter / 8)

@@ -25,7 +25,7 @@ _CANDIDATES = (1, 2, 4, 8)
 _EM_STEPS = 15
 # The share of the pooled covariance in each class's. Without labels a narrow class could feed on
 # its own core and shrink to a spike, so it is larger there.
-_POOLING = {"labels": 1e-3, "weights": 0.1}
+_POOLING = {"labels": 1e-3, "weights": 1e-2}
 _VARIANCE_FLOOR = 1e-6  # of the whole image's
 
 

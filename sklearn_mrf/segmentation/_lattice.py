@@ -35,8 +35,8 @@ class Lattice(NamedTuple):
 
     def unframed(self, values: Array) -> Array:
         """Return a view of (..., flat sites) as (..., *image shape)."""
-        inner = (slice(1, -1),) * len(self.shape)
-        return values.reshape(*values.shape[:-1], *self.shape)[..., *inner]
+        inner: tuple[Any, ...] = (slice(1, -1),) * len(self.shape)
+        return values.reshape(*values.shape[:-1], *self.shape)[(..., *inner)]
 
     def pairs(self) -> Iterator[tuple[slice, slice, float]]:
         """Yield where both ends of the pairs in each direction lie, and their weight."""

@@ -5,33 +5,25 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._compile import Array
 from .._parallel import is_lazy, map_images
-from .._parameters import MAX_CLASSES, check_choice, check_integer, is_auto
+from .._parameters import MAX_CLASSES, check_integer, is_auto
 from ..images._image import Image
 from ..images._validation import as_list, check_image, holds_several
 from ..metrics import pixel_accuracy
-from ._categorical import CategoricalEmission
+from ._choice import make_emission
 from ._clustering import Search
-from ._emission import Emission
-from ._gaussian import GaussianEmission
 from ._inference import Inference, Segmentation, draw_seed
 from ._labelling import Labeller
+from ._lazy import segment_lazily
 from ._targets import Targets, label_values
 from ._tiles import spread
 from ._training import fit_to_labels, fit_without_labels
-from ._wrappers import ClassifierEmission, DensityEmission
-from .textured import TextureEmission
 
-_EMISSIONS = {
-    "gaussian": GaussianEmission,
-    "categorical": CategoricalEmission,
-    "texture": TextureEmission,
-}
 _MAX_BLOCK = 64
 _PREPARING_IMAGES = 16
 
@@ -158,9 +150,9 @@ class HMRFSegmenter(BaseEstimator):
         inference = Inference.check(vars(self), draw_seed(self.random_state))
         check_integer("unlabeled", self.unlabeled, -(2**62), 2**62)
         n_init = self.n_init if is_auto(self.n_init) else check_integer("n_init", self.n_init)
-        emission = _make_emission(self.emission)
-        block = emission._block_size if is_auto(self.block_size) else self.block_size
-        check_integer("block_size", block, 1, _MAX_BLOCK)
+        emission = make_emission(self.emission, inference.effort.seed)
+        wanted = emission._block_size if is_auto(self.block_size) else self.block_size
+        block = check_integer("block_size", wanted, 1, _MAX_BLOCK)
         is_list = holds_several(X)
         items = as_list(X) if is_list else [X]
         if any(map(is_lazy, items)):
@@ -255,13 +247,9 @@ class HMRFSegmenter(BaseEstimator):
         )
 
         def run(item: Any, name: str) -> Segmentation:
-            if not is_lazy(item):
-                return labeller.segment(item, name, return_proba)
-            labels, proba, survey = labeller.segment_lazily(item, name)
-            beta = np.nan if part else survey.compute().smoothing.beta
-            return Segmentation(
-                labels, proba if return_proba else None, beta, np.nan, np.nan, 0, True
-            )
+            if is_lazy(item):
+                return segment_lazily(labeller, item, name, return_proba, return_beta=not part)
+            return labeller.segment(item, name, return_proba)
 
         is_list = holds_several(X)
         results = list(map_images(run, as_list(X) if is_list else [X], self.n_jobs, self.verbose))
@@ -350,21 +338,6 @@ class HMRFSegmenter(BaseEstimator):
         tags.input_tags.three_d_array = True
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _make_emission(emission: Any) -> Emission:
-    if isinstance(emission, str):
-        return _EMISSIONS[check_choice("emission", emission, _EMISSIONS)]()
-    if isinstance(emission, Emission):
-        return clone(emission)
-    if isinstance(emission, BaseEstimator) and is_classifier(emission):
-        return ClassifierEmission(emission)
-    if hasattr(emission, "score_samples"):
-        return DensityEmission(emission)
-    raise TypeError(
-        f"emission must be one of {', '.join(map(repr, _EMISSIONS))}, a classifier, or a density "
-        f"estimator with score_samples; got {emission!r}."
-    )
 
 
 def _label_training_image(

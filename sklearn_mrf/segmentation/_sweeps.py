@@ -174,7 +174,7 @@ def mean_field_sweep(
                 new = updated if work[0, j] > 0 else old
                 distance += abs(new - old)
                 proba[k, first + j] = new
-        moved += distance / 2
+        moved += float(distance) / 2
     return moved
 
 
@@ -205,6 +205,6 @@ def pseudolikelihood_slope(
         for k in range(n_classes):
             for j in range(n):
                 excess = (counts[k, j] - work[1, j]) * float32(work[0, j] >= 0)
-                slope += excess if work[0, j] == k else float32(0)
+                slope += float(excess) if work[0, j] == k else 0.0
                 curvature += prior[k, j] * excess * excess
     return slope, curvature

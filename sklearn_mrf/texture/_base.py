@@ -13,14 +13,10 @@ from .._parallel import map_images
 from ..images._validation import check_collection
 
 
-class CollectionTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
-    """A transformer that takes a collection of images, and treats each alone."""
+class _FitsIterators:
+    """Kept apart from `TransformerMixin`, which would wrap this method's output as well."""
 
-    n_jobs: int | None
-    verbose: bool
-    n_channels_in_: int
-
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self: Any, X: Any, y: Any = None) -> Any:
         """Fit to a collection of images, and transform it.
 
         Parameters
@@ -37,6 +33,19 @@ class CollectionTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_ke
         """
         X = list(X) if isinstance(X, Iterator) else X
         return self.fit(X, y).transform(X)
+
+
+class CollectionTransformer(_FitsIterators, TransformerMixin, BaseEstimator):
+    """A transformer that takes a collection of images, and treats each alone."""
+
+    n_jobs: int | None
+    verbose: bool
+    n_channels_in_: int
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        # scikit-learn would wrap the images that such a step returns in a data frame.
+        wrapped = None if issubclass(cls, ImageOutputMixin) else ("transform",)
+        super().__init_subclass__(**{"auto_wrap_output_keys": wrapped, **options})
 
     def _map(self, function: Callable[[Any, str], Any], X: Any) -> Iterator[Any]:
         return map_images(function, check_collection(X), self.n_jobs, self.verbose)

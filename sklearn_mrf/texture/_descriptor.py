@@ -23,16 +23,16 @@ from ._rings import DIRECTED, SCALAR, SIGNED, add_sizes, blur, fill_differences,
 
 _SCALES = ("fine", "coarse")
 _LEADING = {
-    "fine": ("slope", "bend", "size", "contrast", "residual", "skew"),
-    "coarse": ("slope", "bend", "size", "contrast", "energy", "residual", "skew", "value"),
+    s + field for s in _SCALES for field in (*DIRECTED, "size", "contrast", "residual", "skew")
 }
-_FURTHER = {"fine": ("residual", "contrast"), "coarse": ("residual", "contrast", "value")}
-_SPECTRAL = {"fine": ("pixel", "detail"), "coarse": ("pixel", "detail")}
+_LEADING |= {"coarseenergy", "coarsevalue"}
+_FURTHER = {"fineresidual", "finecontrast", "coarseresidual", "coarsecontrast", "coarsevalue"}
+_SPECTRAL = {"finepixel", "finedetail", "coarsedetail"}
 
 _FIELD_RIDGE = 3e-3  # the ring fields have no units
 _PIXEL_RIDGE = 1e-5  # of the image's variance
 _FEWEST_PIXELS = 4
-# The pixels whose fields are held at once. Rows lie a little further apart, to spread over the cache.
+# The pixels whose fields are held at once. Rows lie a little further apart, to spread in the cache.
 _CHUNK = 4096
 _STRIDE = _CHUNK + 16
 
@@ -59,6 +59,27 @@ class _Gaussian:
         return means[:, 0, 0], [pool(logs) for pool in self.pools]
 
 
+def _field_rows(
+    n_groups: int, width: int, n_directions: int, illumination: bool
+) -> list[tuple[str, int, Term]]:
+    """Return the field, group of channels and term of each row that `fill_fields` writes."""
+    terms = [Term(name, direction=d) for name, d in product(DIRECTED, range(n_directions))]
+    terms += [Term(name) for name in SCALAR]
+    terms += [Term(n, axis=c if illumination else None) for n, c in product(SIGNED, range(width))]
+    return [
+        (scale + term.name, g, term._replace(name=f"{scale}{term.name}{'' if illumination else g}"))
+        for scale, g, term in product(_SCALES, range(n_groups), terms)
+    ]
+
+
+def _choose(
+    layout: list[tuple[str, int, Term]], leading: set[str], further: set[str]
+) -> tuple[list[int], list[Term]]:
+    """Return the buffer's rows and the terms of some fields of the first group, and of the rest."""
+    rows = [i for i, (field, g, _) in enumerate(layout) if field in (further if g else leading)]
+    return [1 + row for row in rows], [layout[row][2] for row in rows]
+
+
 class Descriptor:
     """The plan of the features for one kind of image."""
 
@@ -72,27 +93,13 @@ class Descriptor:
         self.width = self.n_modelled if illumination else 1  # channels that count as one vector
         self.n_groups = self.n_modelled // self.width
 
-        fields = [(name, d, None) for name, d in product(DIRECTED, range(n_directions))]
-        fields += [(name, None, None) for name in SCALAR]  # type: ignore[misc]
-        fields += [
-            (n, None, c if illumination else None) for n, c in product(SIGNED, range(self.width))
-        ]  # type: ignore[misc]
-        self.n_fields = len(fields)
-        layout = list(enumerate(product(_SCALES, range(self.n_groups), fields), 1))
+        layout = _field_rows(self.n_groups, self.width, n_directions, illumination)
+        self.n_fields = len(layout) // (len(_SCALES) * self.n_groups)
 
-        def choose(leading: dict, further: dict) -> tuple[list[int], list[Term]]:
-            terms = {
-                row: Term(f"{scale}{name}{'' if illumination else group}", direction, axis)
-                for row, (scale, group, (name, direction, axis)) in layout
-                if name in (further if group else leading)[scale]
-            }
-            return list(terms), list(terms.values())
-
-        rows, terms = choose(_LEADING, _FURTHER)
+        rows, terms = _choose(layout, _LEADING, _FURTHER)
         self.means = mean_pool(terms)
         self.models = {"residual": _Gaussian([rows], matrix_pools(terms, n_directions))}
-        pixels = np.array(choose({"fine": ("pixel",), "coarse": ()}, dict.fromkeys(_SCALES, ()))[0])
-        rows, terms = choose(_SPECTRAL, _SPECTRAL)
+        rows, terms = _choose(layout, _SPECTRAL, _SPECTRAL)
         self.models["spectral"] = _Gaussian([rows], matrix_pools(terms))
 
         half = () if rotation else offsets_of_order(order)
@@ -104,6 +111,7 @@ class Descriptor:
             differences = np.arange(1 + len(layout), self.n_rows).reshape(self.width, -1)
             restore = np.eye(len(self.neighbours) + 1)
             restore[:, -1] = 1
+            pixels = _choose(layout, {"finepixel"}, set())[0]
             pool = half_turn_pool([*map(tuple, self.neighbours.tolist()), (0, 0)])
             self.models["spatial"] = _Gaussian(np.c_[differences, pixels].tolist(), [pool], restore)
 

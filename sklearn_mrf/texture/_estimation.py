@@ -81,7 +81,7 @@ def checked_moments(image: Image, model: Model, level: int = 0) -> Moments:
     """Return the moments of an image, or refuse it if they would not determine the model."""
     model.check_boundary(image)
     moments = lagged_moments(image, model.windows, model.joint, model.toroidal)
-    found, needed = min(moments.count.tolist()), model.n_terms(image.n_channels)
+    found, needed = min(moments.n_pixels.tolist()), model.n_terms(image.n_channels)
     if found < needed:
         extent = 0 if model.toroidal else np.ptp(model.windows, axis=1).max()
         side = int(np.ceil(np.sqrt(needed))) + extent
@@ -98,7 +98,7 @@ class Batch(NamedTuple):
     """The moments of many models, with the batch as the last axis."""
 
     matrix: Array  # (terms, terms, batch)
-    count: Array  # (batch,)
+    n_pixels: Array  # (batch,)
     covariance: Array  # (width, width, batch)
     scale: Array  # (width, batch)
 
@@ -112,7 +112,7 @@ def stack_moments(levels: Sequence[Moments]) -> Batch:
     covariance, scale = np.empty((width, width, *batch)), np.empty((width, *batch))
     for index, level in enumerate(levels):
         matrix[:, :, index] = level.matrix.transpose(2, 3, 0, 1)
-        count[index] = level.count[:, None]
+        count[index] = level.n_pixels[:, None]
         covariance[:, :, index] = level.covariance.T[:, :, None]
         scale[:, index] = level.scale.reshape(width, 1, n_models)
     return Batch(
@@ -154,14 +154,14 @@ class Estimate(NamedTuple):
     coef: Array  # (offsets, predicted channel, neighbour's channel, batch)
     noise: Array  # (width, width, batch)
     factor: Array  # of the posterior matrix
-    count: Array
+    n_pixels: Array
     scale: Array
 
 
 def estimate(batch: Batch, model: Model) -> Estimate:
     factor = posterior_matrix(batch, model)
     factorise(factor)
-    return read_estimate(factor, batch.count, batch.scale, model)
+    return read_estimate(factor, batch.n_pixels, batch.scale, model)
 
 
 def read_estimate(factor: Array, count: Array, scale: Array, model: Model) -> Estimate:

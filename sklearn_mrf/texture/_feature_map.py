@@ -19,7 +19,7 @@ from ._sliding import sliding_parameters
 from ._transformers import ModelFeatures
 
 
-class FeatureMap(ImageOutputMixin, CollectionTransformer, auto_wrap_output_keys=None):
+class FeatureMap(ImageOutputMixin, CollectionTransformer):
     """Compute a transformer's features in a sliding window.
 
     The value at pixel ``(i, j)`` is that of the crop of `window` rows from ``i - window // 2``,

@@ -98,7 +98,7 @@ def log_matrix(matrices: Array, floor: Array | float) -> Array:
 def _log_moments(fit: _Fit) -> Array:
     factor, scale = fit.estimate.factor, fit.estimate.scale
     size, unit = len(factor), scale.max(axis=0)
-    gain = np.tile(scale / unit, (size // len(scale), 1)) / np.sqrt(fit.estimate.count)
+    gain = np.tile(scale / unit, (size // len(scale), 1)) / np.sqrt(fit.estimate.n_pixels)
     rows = (factor * gain[:, None]).transpose(2, 0, 1)
     matrices = rows @ rows.mT
     largest = np.einsum("nii->ni", matrices).max(axis=1, initial=1)

@@ -17,7 +17,7 @@ from ._regression import RANK_TOLERANCE
 
 
 class _Summary(NamedTuple):
-    count: int
+    n_pixels: int
     mean: Array
     covariance: Array  # divided by the square of `unit`, so that no units overflow it
     unit: float
@@ -31,13 +31,13 @@ def _summarise(image: Image) -> _Summary:
 
 
 def _pool(summaries: Iterable[_Summary]) -> _Summary:
-    remaining = (summary for summary in summaries if summary.count)
+    remaining = (summary for summary in summaries if summary.n_pixels)
     total = next(remaining, None)
     if total is None:
         raise ValueError("Every pixel of every image is nodata, so there is nothing to fit.")
     for part in remaining:
-        count, step = total.count + part.count, part.mean - total.mean
-        share, unit = part.count / count, max(total.unit, part.unit, np.abs(step).max())
+        count, step = total.n_pixels + part.n_pixels, part.mean - total.mean
+        share, unit = part.n_pixels / count, max(total.unit, part.unit, np.abs(step).max())
         covariance = (
             (1 - share) * (total.unit / unit) ** 2 * total.covariance
             + share * (part.unit / unit) ** 2 * part.covariance
@@ -79,7 +79,7 @@ def project(image: Image, axes: Array, mean: Array) -> Array:
     return planes
 
 
-class KLTransform(ImageOutputMixin, CollectionTransformer, auto_wrap_output_keys=None):
+class KLTransform(ImageOutputMixin, CollectionTransformer):
     """Decorrelate the channels of images, by principal components of their pixels.
 
     The per-channel models, `CAR2DFeatures` and `GMRFFeatures`, assume uncorrelated channels.

@@ -69,7 +69,7 @@ class _FieldModel(BaseEstimator):
         scale = np.tile(batch.scale, (len(model.offsets) + 1, 1))
         matrix = matrix * scale[:, None] * scale + self._prior(model)
         factorise(matrix)
-        self._finish(matrix, int(batch.count[0]), model)
+        self._finish(matrix, int(batch.n_pixels[0]), model)
         return self
 
     def _start(self, image: Image, model: Model) -> Image:
@@ -134,7 +134,7 @@ class _FieldModel(BaseEstimator):
         errors = windows.filter(windows.starts()[0], error_filter(self.coef_, model.symmetric))
         return image.like(windows.as_planes(errors))
 
-    def sample(self, shape: tuple[int, int], random_state: Any = None) -> Array:
+    def sample(self, shape: tuple[int, ...], random_state: Any = None) -> Array:
         """Draw an image from the model.
 
         An unstable CAR or invalid GMRF has its coefficients damped for this, with a warning.

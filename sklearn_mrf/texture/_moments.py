@@ -65,8 +65,9 @@ def complete_pixels(
     if top < bottom and left < right:
         inner = complete[top:bottom, left:right]
         inner[:] = True
-        for row, column in window if valid is not None else ():
-            inner &= valid[top - row : bottom - row, left - column : right - column]  # type: ignore[index]
+        if valid is not None:
+            for row, column in window:
+                inner &= valid[top - row : bottom - row, left - column : right - column]
     return complete
 
 
@@ -134,7 +135,7 @@ class Moments(NamedTuple):
     """Sums over an image that was centred, and divided by `scale`."""
 
     matrix: Array  # (windows, models, terms, terms); a term is an offset and a channel
-    count: Array  # (windows,): the pixels in each sum
+    n_pixels: Array  # (windows,): the pixels in each sum
     covariance: Array  # (models, channels a model, channels a model), over all valid pixels
     scale: Array  # (channels,)
 

@@ -93,7 +93,7 @@ def count_levels(side: float, factor: int, smallest: int) -> int:
     return n_levels
 
 
-class GaussianPyramid(ImageOutputMixin, CollectionTransformer, auto_wrap_output_keys=None):
+class GaussianPyramid(ImageOutputMixin, CollectionTransformer):
     """Turn each image into a pyramid of ever coarser copies.
 
     A level is the one before, filtered with (1/4, 1/2, 1/4) along each axis and sampled at every

@@ -85,7 +85,7 @@ def _fit(item: Any, name: str, model: Model) -> list[tuple[Array, float, int]]:
     batch = stack_moments([checked_moments(white, model)])
     scale = np.tile(batch.scale, (len(model.offsets) + 1, 1))
     matrices = posterior_matrix(batch, model) * scale[:, None] * scale
-    return [(m, batch.count[0], len(batch.scale)) for m in np.moveaxis(matrices, -1, 0)]
+    return [(m, batch.n_pixels[0], len(batch.scale)) for m in np.moveaxis(matrices, -1, 0)]
 
 
 def _evidence_score(factor: Array, count: float, width: int) -> float:

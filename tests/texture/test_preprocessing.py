@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import naive
 import numpy as np
 import pytest
@@ -17,7 +19,7 @@ def test_pyramid_equals_the_literal_filter(height, width, factor, has_channels, 
         image[1:-1][random.random((max(height - 2, 0), width)) < 0.3] = np.nan
     [pyramid] = GaussianPyramid(3, factor).fit_transform([image])
     assert_array_equal(pyramid[0], image)
-    for fine, coarse in zip(pyramid, pyramid[1:]):
+    for fine, coarse in pairwise(pyramid):
         assert_allclose(coarse, naive.reduce(fine, factor), atol=1e-12)
 
 
