@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 MAX_ORDER = 50
 MAX_RADIUS = 64
@@ -55,6 +56,12 @@ def check_choices(name: str, value: Any, choices: Collection[str]) -> tuple[str,
     """Return one choice or several as a tuple without repeats."""
     values = value if isinstance(value, list | tuple) and value else [value]
     return tuple(dict.fromkeys(check_choice(name, each, choices) for each in values))
+
+
+def draw_seed(random_state: Any) -> int:
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def check_shape(shape: Any, lengths: Collection[int]) -> tuple[int, ...]:

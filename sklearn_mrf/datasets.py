@@ -8,9 +8,15 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from ._compile import Array
-from ._parameters import MAX_CLASSES, check_choices, check_integer, check_number, check_shape
+from ._parameters import (
+    MAX_CLASSES,
+    check_choices,
+    check_integer,
+    check_number,
+    check_shape,
+    draw_seed,
+)
 from .images._files import SUFFIXES, read_image
-from .segmentation._inference import draw_seed
 from .segmentation._lattice import Geometry
 from .segmentation._potts import starting_labels, swendsen_wang
 

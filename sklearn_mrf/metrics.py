@@ -10,20 +10,23 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ._compile import Array
-from .images._labels import check_label_map, is_labelled
+from .images._labels import check_label_map, is_labelled, spread_over
 from .images._validation import as_list, holds_several
 
 __all__ = ["dice", "matched_accuracy", "mean_iou", "pixel_accuracy"]
 
 
-def _as_maps(maps: Any, name: str) -> list[Array]:
-    items = as_list(maps, name) if holds_several(maps) else [maps]
+def _as_maps(maps: Any, name: str, is_list: bool) -> list[Array]:
+    items = as_list(maps, name) if is_list else [maps]
     return [check_label_map(item, name, ndim=None) for item in items]
 
 
 def _confusion(y_true: Any, y_pred: Any, unlabeled: int, match: bool) -> Array:
     """Count the pixels by true class (rows) and predicted class, in the same order."""
-    truths, predictions = _as_maps(y_true, "y_true"), _as_maps(y_pred, "y_pred")
+    is_list = holds_several(y_true) or holds_several(y_pred)
+    truths, predictions = _as_maps(y_true, "y_true", is_list), _as_maps(y_pred, "y_pred", is_list)
+    if len(truths) == len(predictions):
+        truths = [spread_over(truth, found.shape) for truth, found in zip(truths, predictions)]
     shapes = [[labels.shape for labels in maps] for maps in (truths, predictions)]
     if shapes[0] != shapes[1]:
         raise ValueError(f"y_true has maps of shapes {shapes[0]}, but y_pred has {shapes[1]}.")
@@ -50,7 +53,7 @@ def pixel_accuracy(y_true: Any, y_pred: Any, *, match: bool = False, unlabeled: 
     Parameters
     ----------
     y_true, y_pred : array or path, or lists of them
-        The label maps.
+        The label maps. A number in `y_true` is the class of a whole image.
     match : bool, default=False
         First pair the predicted classes one to one with the true ones, as well as possible.
         Use this for unsupervised labels.

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 from numpy.testing import assert_array_equal
@@ -209,3 +210,14 @@ def test_grid_search_in_processes_over_ragged_images():
     steps = KLTransform(per_image=True), GaussianPyramid(2), GMRFFeatures(), StandardScaler(), SVC()
     search = GridSearchCV(make_pipeline(*steps), {"gmrffeatures__order": [1, 2]}, n_jobs=2, cv=2)
     assert search.fit(ragged, y[::4]).best_score_ > 0.9
+
+
+def test_an_index_survives_steps_that_return_images(images):
+    X = pd.Series(images, index=[12, 10, 11])
+    union = make_union(
+        CAR2DFeatures(1), make_pipeline(KLTransform(), GaussianPyramid(2), GMRFFeatures(1))
+    )
+    expected = union.fit_transform(X)
+    table = clone(union.set_output(transform="pandas")).fit_transform(X)
+    assert_array_equal(table, expected)
+    assert table.index.tolist() == [12, 10, 11]

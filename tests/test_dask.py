@@ -80,3 +80,13 @@ def test_a_collection_spreads_over_the_cluster(client):
 def test_fit_refuses_a_lazy_image():
     with pytest.raises(TypeError, match="compute"):
         HMRFSegmenter(2).fit(da.zeros((20_000, 20_000)))
+
+
+def test_a_small_valid_region_is_still_smoothed(random, monkeypatch):
+    monkeypatch.setattr(_lazy, "_SURVEY", 2**12)
+    image = np.pad(noisy_blobs((90, 90), random), (0, 900), constant_values=np.nan)
+    for box in _lazy._windows(image.shape, 1):
+        image[box] = np.nan
+    model = HMRFSegmenter(3, random_state=0).fit(image)
+    labels = model.predict(da.from_array(image, 500)).compute(scheduler="synchronous")
+    assert_array_equal(labels, model.labels_)

@@ -28,13 +28,16 @@ one_of = st.sampled_from
 
 
 @contextmanager
-def result_or_refusal():
-    """Let only those errors pass that the package raises itself, on purpose."""
+def result_or_refusal(case, may_refuse=False):
+    """Let pass only errors that the package raises on purpose, and none for an ordinary image."""
+    image, missing = case
+    is_ordinary = min(missing.shape) >= 24 and not missing.any() and len(np.unique(image)) > 99
     try:
         yield
     except (ValueError, TypeError) as error:
         origin = traceback.extract_tb(error.__traceback__)[-1]
-        if "sklearn_mrf" not in origin.filename or not origin.line.startswith("raise"):
+        on_purpose = "sklearn_mrf" in origin.filename and origin.line.startswith("raise")
+        if not on_purpose or (is_ordinary and not may_refuse):
             raise
 
 
@@ -83,7 +86,7 @@ chains = st.builds(
 @settings(max_examples=500)
 @given(images(), models | descriptors | chains)
 def test_tables(case, transformer):
-    with result_or_refusal():
+    with result_or_refusal(case):
         table = transformer.fit_transform([case[0]])
         assert table.shape == (1, len(transformer.get_feature_names_out()))
         assert np.isfinite(table).all()
@@ -92,7 +95,7 @@ def test_tables(case, transformer):
 @settings(max_examples=150)
 @given(images(), models, one_of([5, 8, 40]), one_of([3, 7]))
 def test_maps(case, transformer, window, stride):
-    with result_or_refusal():
+    with result_or_refusal(case, may_refuse=window < 40):
         [found] = FeatureMap(transformer, window, stride).fit_transform([case[0]])
         assert np.isnan(found[case[1][::stride, ::stride]]).all()
         assert not np.isinf(found).any()
@@ -106,7 +109,7 @@ def test_maps(case, transformer, window, stride):
     | st.builds(GMRFModel, **shared),
 )
 def test_models(case, model):
-    with result_or_refusal():
+    with result_or_refusal(case):
         assert np.isfinite(model.fit(case[0]).coef_).all()
         assert np.isfinite(model.residuals(case[0])).any()
         assert np.isfinite(model.sample((3, 4), 0)).all()
@@ -118,7 +121,7 @@ def test_models(case, model):
 
 @given(images(), one_of(["car", "gmrf"]))
 def test_selection(case, model):
-    with result_or_refusal():
+    with result_or_refusal(case):
         assert 1 <= len(select_neighborhood([case[0]], model, radius=2, max_size=3)) <= 3
 
 
@@ -142,7 +145,7 @@ def test_segmentations(case, model, n_classes, has_labels):
     image, missing = case
     y = np.random.default_rng(0).integers(-1, n_classes, missing.shape) if has_labels else None
     model.set_params(n_classes=None if has_labels else n_classes, ndim=missing.ndim)
-    with result_or_refusal():
+    with result_or_refusal(case):
         result = model.fit(image, y).segment(image)
         for labels in (result.labels, model.labels_):
             assert_array_equal(labels < 0, missing)

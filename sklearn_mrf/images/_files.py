@@ -2,6 +2,8 @@
 
 import math
 import os
+import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ SUFFIXES |= {".pbm", ".pgm", ".pnm", ".ppm", ".ras"}
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG_SIGNATURE = b"\x89PNG"
+_JPEG_2000_SIGNATURES = (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")
+_NETPBM_SIGNATURES = (b"P2", b"P3", b"P5", b"P6")
 _PNG_BIT_DEPTH = 24  # its position in the file
 _ORIENTATION_TAG = 274
 _GDAL_NODATA_TAG = 42113
@@ -86,7 +90,11 @@ def _read(path: Any, ndim: int, as_labels: bool) -> Array:
         elif head.startswith(_TIFF_SIGNATURES):
             pages = _read_tiff(path, ndim, as_labels)
         elif head.startswith(_PNG_SIGNATURE) and head[_PNG_BIT_DEPTH] == 16:
-            pages = _read_deep_png(path)
+            pages = _read_with_codec(path, "png_decode")
+        elif head.startswith(_JPEG_2000_SIGNATURES):
+            pages = _read_with_codec(path, "jpeg2k_decode")
+        elif head.startswith(_NETPBM_SIGNATURES):
+            pages = _read_netpbm(path)
         else:
             pages = _read_with_pillow(path, ndim, as_labels)
     except MemoryError:
@@ -99,7 +107,10 @@ def _read(path: Any, ndim: int, as_labels: bool) -> Array:
 
 def _check_size(n_pages: int, n_values: int, ndim: int) -> None:
     if n_pages > 1 and ndim == 2:
-        raise ValueError(f"it is a multi-page file of {n_pages} pages. Use ndim=3 for a volume.")
+        raise ValueError(
+            f"it is a multi-page file of {n_pages} pages. Use ndim=3 for a volume. If it holds "
+            "bands, load it with tifffile.imread, and pass the array with the bands last."
+        )
     if n_values > MAX_FILE_VALUES:
         raise ValueError(
             f"it holds {n_values} values, over the limit of {MAX_FILE_VALUES}. "
@@ -166,14 +177,33 @@ def _pillow_page(page: Any, as_labels: bool) -> Array:
     return _without_alpha(pixels) if page.mode in ("LA", "RGBA") else pixels
 
 
-def _read_deep_png(path: Any) -> Array:
-    """Read a 16-bit PNG, which Pillow would cut to 8 bits if it has colour or alpha."""
+def _read_netpbm(path: Any) -> Array:
+    """Read a PGM or PPM, whose values Pillow would rescale or cut to 8 bits."""
+    content = Path(path).read_bytes()
+    header = re.match(rb"P(\d)" + rb"(?:\s|#.*\n)+(\d+)" * 3 + rb"\s", content)
+    if header is None:
+        raise ValueError("its header is damaged.")
+    kind, width, height, largest = map(int, header.groups())
+    dtype, shape = (
+        np.dtype("u1" if largest < 256 else "u2"),
+        (1, height, width, 1 if kind % 3 else 3),
+    )
+    body = content[header.end() :]
+    if kind < 4:
+        return np.array(body.split(), dtype).reshape(shape)
+    return (
+        np.frombuffer(body, dtype.newbyteorder(">"), math.prod(shape)).astype(dtype).reshape(shape)
+    )
+
+
+def _read_with_codec(path: Any, decoder: str) -> Array:
+    """Read a format that Pillow would cut to 8 bits if it has colour or alpha."""
     import imagecodecs
     from PIL import Image
 
     with Image.open(path) as file:
         orientation = file.getexif().get(_ORIENTATION_TAG, 1)
-    pixels = np.atleast_3d(imagecodecs.imread(path, codec="png"))[None]
+    pixels = np.atleast_3d(getattr(imagecodecs, decoder)(Path(path).read_bytes()))[None]
     return _upright(_without_alpha(pixels) if pixels.shape[-1] in (2, 4) else pixels, orientation)
 
 
@@ -203,7 +233,10 @@ def _read_tiff(path: Any, ndim: int, as_labels: bool) -> Array:
             pages = _tiff_colours(pages, first, kind)
         extras = enumerate(first.extrasamples, -len(first.extrasamples))
         for channel in [channel for channel, meaning in extras if meaning][:1]:
-            pages = _without_alpha(pages, channel)
+            # Writers call the fourth of four bands alpha, but real alpha is mostly on or off.
+            alpha = pages[..., channel]
+            if np.mean((alpha > 0) & (alpha < alpha.max())) <= 0.5:
+                pages = _without_alpha(pages, channel)
         for mask in [part for part in file.series if part.keyframe.is_mask][:1]:
             pages = _with_nodata(pages, _tiff_pages(mask) == 0)
         return _upright(pages, first.tags.valueof(_ORIENTATION_TAG, 1))

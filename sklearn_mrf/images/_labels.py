@@ -30,6 +30,13 @@ def check_label_map(labels: Any, name: str, ndim: int | None) -> Array:
     return array
 
 
+def spread_over(labels: Array, shape: tuple[int, ...]) -> Array:
+    """Return one class, or a map with a channel axis of length 1, as a map of `shape`."""
+    if labels.shape == (*shape, 1):
+        return labels[..., 0]
+    return labels if labels.ndim else np.broadcast_to(labels, shape)
+
+
 def is_labelled(labels: Array, unlabeled: int) -> Array:
     known = labels != np.int64(unlabeled)
     return known & ~np.isnan(labels) if labels.dtype.kind == "f" else known

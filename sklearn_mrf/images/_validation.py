@@ -25,8 +25,11 @@ def as_real_array(values: Any, name: str) -> Array:
     """Return an array of real numbers, in which NaN stands for what was masked."""
     if issparse(values):
         raise TypeError(f"{name} is a sparse matrix. Convert it with .toarray().")
-    if hasattr(values, "getbands"):
-        return read_image(values)
+    if type(values).__name__ == "Pyramid":
+        raise TypeError(
+            f"{name} is a pyramid, which only the CAR and GMRF features take. Put GaussianPyramid "
+            "directly before one of those, or leave it out."
+        )
     try:
         array = np.asanyarray(values)
     except ValueError as error:
@@ -53,9 +56,9 @@ def check_image(
     if isinstance(image, Image):
         check_channels(image.name, image.n_channels, n_channels)
         return image
-    if is_path(image):
-        name, image = os.fspath(image), read_image(image, ndim=ndim)
-        channel_axis = -1
+    if is_path(image) or hasattr(image, "getbands"):
+        name = os.fspath(image) if is_path(image) else name
+        image, channel_axis = read_image(image, ndim=ndim), -1
     array = as_real_array(image, name)
     planes = channels_first(array, name, ndim, channel_axis)
     if planes[0].size > MAX_SITES:
@@ -126,10 +129,18 @@ def as_list(X: Any, name: str = "X") -> list[Any]:
         raise TypeError(f"{name} is a {type(X).__name__}. Pass a list of images or paths.")
     if getattr(X, "shape", ())[1:] == (1,):
         X = np.asarray(X)[:, 0]
+    elif hasattr(X, "columns"):
+        raise ValueError(f"{name} is a table of shape {X.shape}. Pass its one column of images.")
     items = list(X)
     if not items:
         raise ValueError(f"{name} is empty. Pass at least one image.")
     return items
+
+
+def is_collection(X: Any) -> bool:
+    """Whether `X` is a sequence or a stack of 2D images."""
+    shape: Any = getattr(X, "shape", ())
+    return holds_several(X) or len(shape) > 3 or (len(shape) == 3 and shape[2] > _OBVIOUS_CHANNELS)
 
 
 def check_collection(X: Any) -> list[Any]:
@@ -140,7 +151,7 @@ def check_collection(X: Any) -> list[Any]:
         raise ValueError(f"Expected a collection of images, but got the path {X}. Pass [image].")
     stack = X if is_lazy(X) or isinstance(X, np.ma.MaskedArray) else as_real_array(X, "X")
     shape = stack.shape
-    if len(shape) < 3 or (len(shape) == 3 and shape[-1] <= _OBVIOUS_CHANNELS):
+    if not is_collection(stack):
         raise ValueError(
             f"Expected a collection of images, but got shape {shape}, which looks like one "
             "image. Pass [image]."

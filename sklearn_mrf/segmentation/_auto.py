@@ -8,13 +8,13 @@ log-likelihood scales beta alike and leaves the labels as they were.
 import numpy as np
 
 from .._compile import Array
+from ..images._tiles import choose_tiles, join_tiles
 from ._beta import Smoothing
 from ._lattice import Field, Lattice
 from ._pilot import Pilot
 from ._potts import find_patches
 from ._solvers import Effort, Solver
 from ._tally import Tally, correlation_length, tally_labels
-from ._tiles import choose_tiles, join_tiles
 
 _ROUNDS = 5
 _STRONGEST = 16  # evidence counts up to this many typical margins

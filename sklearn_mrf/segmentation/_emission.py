@@ -92,7 +92,7 @@ class Emission(BaseEstimator):
         return block_vectors(image, block)
 
     def _training_sites(self, sites: Image) -> Image:
-        """Return the sites with those that should not be learned from as nodata."""
+        """Return the sites, with those that no class should be found in as nodata."""
         return sites
 
     def _tile_side(self, ndim: int) -> int:

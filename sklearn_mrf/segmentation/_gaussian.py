@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from scipy.ndimage import convolve, generate_binary_structure
+from scipy.ndimage import label
 
 from .._compile import Array
 from .._parameters import check_integer, is_auto
@@ -23,6 +23,7 @@ _MAX_AXES = 48
 _SITES_PER_AXIS = 4
 _CANDIDATES = (1, 2, 4, 8)
 _EM_STEPS = 15
+_LARGEST_SPECK = 4
 # The share of the pooled covariance in each class's. Without labels a narrow class could feed on
 # its own core and shrink to a spike, so it is larger there.
 _POOLING = {"labels": 1e-3, "weights": 1e-2}
@@ -68,6 +69,7 @@ class GaussianEmission(Emission):
             sizes = list(_CANDIDATES) if has_labels else [1]
         else:
             sizes = [check_integer("n_components", self.n_components, 1, 256)]
+        X, weights = _without_outliers(X, weights) if has_labels else (X, weights)
         self.center_, self.basis_ = _principal_basis(X)
         white = self._whiten(X)
         moments = weighted_moments(white, weights)
@@ -135,19 +137,28 @@ def _best_mixture(X: Array, sizes: list[int], regularise: partial[Mixture]) -> M
     return best
 
 
+def _is_far(values: Array, sample: Array) -> Array:
+    """Mark what lies outside the usual range of some row by more than that range's width."""
+    far = np.zeros(values.shape[1:], bool)
+    for row, low, high in zip(values, *np.quantile(sample, [0.02, 0.98], axis=1, method="nearest")):
+        if high > low:
+            far |= (row < 2 * low - high) | (row > 2 * high - low)
+    return far
+
+
+def _without_outliers(X: Array, members: Array) -> tuple[Array, Array]:
+    """Drop the labelled sites that lie far from the rest of their class."""
+    kept = np.ones(len(X), bool)
+    for row in members[members.any(axis=1)]:
+        far = _is_far(X[row].T, X[row].T)
+        kept[row] = ~far | far.all()
+    return X[kept], members[:, kept]
+
+
 def _without_spikes(sites: Image) -> Image:
-    """Mark hot and dead pixels as nodata: values far outside the range that stand alone."""
-    if not sites.n_valid:
+    """Mark hot and dead pixels as nodata: specks whose values are far from the image's."""
+    if not sites.n_valid or not (far := _is_far(sites.planes, sites.pixels(at_most=4096))).any():
         return sites
-    low, high = np.quantile(sites.pixels(at_most=4096), [0.02, 0.98], axis=1, method="nearest")
-    far = np.zeros(sites.shape, bool)
-    for plane, bottom, top in zip(sites.planes, low, high):
-        if top > bottom:
-            far |= (plane < 2 * bottom - top) | (plane > 2 * top - bottom)
-    if not far.any():
-        return sites
-    around = generate_binary_structure(far.ndim, far.ndim).astype(np.uint8)
-    alone = far & (convolve(far.view(np.uint8), around, mode="constant") == 1)
-    # Among many scattered spikes, a few touch by chance.
-    spikes = far if 2 * alone.sum() > far.sum() else alone
-    return sites.with_planes(np.where(spikes, np.nan, sites.planes))
+    specks = label(far)[0][far]
+    far[far] = np.bincount(specks)[specks] <= _LARGEST_SPECK
+    return sites.with_planes(np.where(far, np.nan, sites.planes))

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from .._compile import Array
 from .._parameters import check_choice, check_integer, check_number
@@ -119,12 +118,6 @@ class Inference(NamedTuple):
                 ConvergenceWarning,
                 stacklevel=3,
             )
-
-
-def draw_seed(random_state: Any) -> int:
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31 - 1))
-    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def uncrop(values: Array, box: tuple[slice, ...], shape: tuple[int, ...], fill: Any) -> Array:

@@ -19,8 +19,8 @@ from ._sites import block_labels, lattice_of, to_pixels, vectors_of
 class Survey(NamedTuple):
     """What all chunks of an image share."""
 
-    score: Callable[[Array], Array]
-    smoothing: Smoothing
+    score: Callable[[Array], Array] | None
+    smoothing: Smoothing | None
 
 
 class Labeller(NamedTuple):
@@ -56,12 +56,12 @@ class Labeller(NamedTuple):
         box = (slice(None),) * len(shape) if survey else image.box()
         image = image if survey else image.cropped()
         sites = self.emission._sites(image, self.block)
-        field = self.field(sites, survey.score if survey else self.emission._scorer(sites))
+        field = self.field(sites, (survey and survey.score) or self.emission._scorer(sites))
         to_pixel_labels = self.emission._pixel_labeller(image, self.block)
         cropped_shape = image.shape
         del image, sites  # the cut needs the memory
 
-        smoothing = survey.smoothing if survey else self.inference.smoothing(field)
+        smoothing = (survey and survey.smoothing) or self.inference.smoothing(field)
         fixed = None if known is None else known(shape)[box]
         if fixed is not None:
             field.clamp(field.lattice.framed(block_labels(fixed, self.block), -1))

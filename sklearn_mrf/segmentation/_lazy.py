@@ -7,14 +7,15 @@ import numpy as np
 
 from .._compile import Array
 from ..images._chunks import map_with_halo
+from ..images._tiles import Box, boxes, join_tiles, spread
 from ..images._validation import channels_first, check_channels
 from ._inference import Segmentation
 from ._labelling import Labeller, Survey
-from ._tiles import Box, boxes, join_tiles, spread
 
 # The pixels of a Dask array that its beta is estimated from, and the windows that they come in.
 _SURVEY = 2**22
 _WINDOWS = 16
+_LEAST_SHARE = 0.01
 
 
 def segment_lazily(
@@ -39,7 +40,8 @@ def segment_lazily(
         proba = apply(
             partial(_segment_chunk, labeller, name, True), dtype=float, n_outputs=n_classes
         )
-    beta = survey.compute().smoothing.beta if return_beta else np.nan
+    smoothing = survey.compute().smoothing if return_beta else None
+    beta = smoothing.beta if smoothing else np.nan
     return Segmentation(labels, proba, beta, np.nan, np.nan, 0, True)
 
 
@@ -54,6 +56,8 @@ def _windows(shape: tuple[int, ...], block: int) -> list[Box]:
 def _survey(labeller: Labeller, name: str, windows: list[Array]) -> Survey:
     parts = [labeller.emission._sites(labeller.read(w, name), labeller.block) for w in windows]
     sites = parts[0].with_planes(join_tiles([part.planes for part in parts], np.nan))
+    if len(windows) > 1 and sites.n_valid < _LEAST_SHARE * sites.planes[0].size:
+        return Survey(None, None)  # the windows missed the data, so each chunk looks at its own
     score = labeller.emission._scorer(sites)
     smoothing = labeller.inference.smoothing(labeller.field(sites, score))
     return Survey(score, smoothing._replace(solution=None))

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._compile import Array
-from .._parameters import MAX_CLASSES, MAX_SITES, check_flag, check_integer, is_auto
+from .._parameters import MAX_CLASSES, MAX_SITES, check_flag, check_integer, draw_seed, is_auto
 from ..images._image import bounding_box
 from ..images._validation import as_real_array
-from ._inference import Inference, Segmentation, draw_seed, uncrop
+from ._inference import Inference, Segmentation, uncrop
 from ._lattice import make_field
 
 

@@ -11,20 +11,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._compile import Array
 from .._parallel import is_lazy, map_images
-from .._parameters import MAX_CLASSES, check_integer, is_auto
+from .._parameters import MAX_CLASSES, check_integer, draw_seed, is_auto
 from ..images._image import Image
+from ..images._tiles import spread
 from ..images._validation import as_list, check_image, holds_several
 from ..metrics import pixel_accuracy
 from ._choice import make_emission
 from ._clustering import Search
-from ._inference import Inference, Segmentation, draw_seed
+from ._inference import Inference, Segmentation
 from ._labelling import Labeller
 from ._lazy import segment_lazily
 from ._targets import Targets, label_values
-from ._tiles import spread
 from ._training import fit_to_labels, fit_without_labels
 
 _MAX_BLOCK = 64
+_INTEGERS = -(2**62), 2**62
 _PREPARING_IMAGES = 16
 
 
@@ -43,7 +44,8 @@ class HMRFSegmenter(BaseEstimator):
         The number of classes to find. It is needed only without labels.
     emission : {"gaussian", "categorical", "texture"} or estimator, default="gaussian"
         The model of each class: a `GaussianEmission`, `CategoricalEmission` or
-        `TextureEmission`, or any scikit-learn classifier or density estimator.
+        `TextureEmission`, or any scikit-learn classifier or density estimator. Pass an instance
+        to search its parameters.
     beta : float or {"auto", "pseudolikelihood", "ml", "besag", "mfa"}, default="auto"
         The smoothing strength, or how to estimate it. See `segment`.
     solver : {"auto", "graph_cut", "icm", "annealing", "gibbs", "mean_field"}, default="auto"
@@ -148,7 +150,7 @@ class HMRFSegmenter(BaseEstimator):
             The fitted segmenter.
         """
         inference = Inference.check(vars(self), draw_seed(self.random_state))
-        check_integer("unlabeled", self.unlabeled, -(2**62), 2**62)
+        check_integer("unlabeled", self.unlabeled, *_INTEGERS)
         n_init = self.n_init if is_auto(self.n_init) else check_integer("n_init", self.n_init)
         emission = make_emission(self.emission, inference.effort.seed)
         wanted = emission._block_size if is_auto(self.block_size) else self.block_size
@@ -236,7 +238,9 @@ class HMRFSegmenter(BaseEstimator):
         """Segment one image or several, and return a part of each result or the whole."""
         check_is_fitted(self, "emission_")
         inference = Inference.check(vars(self), self.seed_)
-        values = label_values(self.classes_, self.unlabeled)
+        values = label_values(self.classes_, check_integer("unlabeled", self.unlabeled, *_INTEGERS))
+        if self.unlabeled in values[:-1]:
+            raise ValueError(f"unlabeled={self.unlabeled} is one of the fitted classes. Fit again.")
         labeller = Labeller(
             self.emission_,
             inference,

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,11 @@ import numpy as np
 from .._compile import Array
 from .._parameters import MAX_CLASSES
 from ..images._files import SUFFIXES
-from ..images._labels import check_label_map, is_labelled
+from ..images._labels import check_label_map, is_labelled, spread_over
 from ..images._validation import as_list, holds_several
+
+# These are not read, but a string that ends in one is no class name either.
+_OTHER_SUFFIXES = {".gz", ".h5", ".mat", ".mha", ".nii", ".npy", ".npz", ".nrrd"}
 
 
 class Targets(NamedTuple):
@@ -25,7 +29,8 @@ class Targets(NamedTuple):
         """`n_images` is None if X was one image rather than a list."""
         if y is None or n_images is None:
             return cls([y] * (n_images or 1), ndim, unlabeled)
-        if not (holds_several(y) or getattr(y, "ndim", 0) in (1, ndim + 1)):
+        is_column = getattr(y, "shape", ()) == (n_images, 1)
+        if not (holds_several(y) or is_column or getattr(y, "ndim", 0) in (1, ndim + 1, ndim + 2)):
             raise ValueError(
                 f"X is a list of {n_images} image(s), so y must be a list too: of a label map or a "
                 "class for each. Pass [y]."
@@ -33,6 +38,12 @@ class Targets(NamedTuple):
         items = as_list(y, "y")
         if len(items) != n_images:
             raise ValueError(f"X has {n_images} image(s), but y has {len(items)} entries.")
+        if any(isinstance(item, Real) and item == unlabeled for item in items):
+            warnings.warn(
+                f"y holds {unlabeled}, so those images count as unlabelled. If it is a class, "
+                "set unlabeled to another value; if not, pass None for them.",
+                stacklevel=3,
+            )
         return cls(items, ndim, unlabeled)
 
     def read(self, index: int) -> Array:
@@ -81,7 +92,7 @@ class Targets(NamedTuple):
     def indices(self, index: int, classes: Array, shape: tuple[int, ...]) -> Array:
         """Return each pixel's index into `classes`, or -1."""
         labels = self.read(index)
-        labels = labels[..., 0] if labels.shape == (*shape, 1) else labels
+        labels = spread_over(labels, shape) if labels.ndim else labels
         if labels.ndim and labels.shape != shape:
             is_colour = labels.shape[:-1] == shape
             raise ValueError(
@@ -95,7 +106,8 @@ class Targets(NamedTuple):
 
 
 def _names_file(item: str) -> bool:
-    return os.path.splitext(item)[1].lower() in SUFFIXES
+    suffix = os.path.splitext(item)[1].lower()
+    return suffix in SUFFIXES | _OTHER_SUFFIXES or bool(suffix and os.path.isfile(item))
 
 
 def label_values(classes: Array, unlabeled: int) -> Array:

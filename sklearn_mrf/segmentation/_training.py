@@ -6,10 +6,10 @@ import numpy as np
 
 from .._compile import Array
 from ..images._image import Image
+from ..images._tiles import choose_tiles, join_tiles, spread
 from ._clustering import Search
 from ._emission import Emission
 from ._sites import block_labels, vectors_of
-from ._tiles import choose_tiles, join_tiles, spread
 
 # Without labels a sixteenth of the sites is sampled, within these bounds, from this many images.
 _SAMPLE = 2**16, 2**20
@@ -34,7 +34,7 @@ def fit_to_labels(
         image, labels = load(index)
         if not (labels >= 0).any():
             continue
-        sites = emission._training_sites(emission._sites(image, block))
+        sites = emission._sites(image, block)
         labels = block_labels(labels, block)
         labels = labels if sites.valid is None else np.where(sites.valid, labels, -1)
         for k in np.flatnonzero(np.bincount(labels[labels >= 0])):

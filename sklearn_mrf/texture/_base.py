@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
@@ -88,19 +89,32 @@ class ImageOutputMixin:
     """For steps that return images, which no data frame can hold."""
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Do nothing, so that a `Pipeline` can set the output of its other steps.
+        """Keep returning images, so that a `Pipeline` can set the output of its other steps.
+
+        With "pandas", a Series of images gives a Series with the same index.
 
         Parameters
         ----------
         transform : str, default=None
-            Ignored.
+            The output that was asked for.
 
         Returns
         -------
         self : object
             The transformer.
         """
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}  # the name that clone copies
         return self
+
+    def _collect(self, images: Iterator[Any], X: Any) -> Any:
+        """Return a list, or a Series whose index lets a later step's table line up with others."""
+        chosen = getattr(self, "_sklearn_output_config", {}).get("transform")
+        if (chosen or get_config()["transform_output"]) != "pandas" or not hasattr(X, "iloc"):
+            return list(images)
+        import pandas as pd
+
+        return pd.Series(np.fromiter(images, object), index=X.index)
 
 
 def as_names(names: Any) -> Array:

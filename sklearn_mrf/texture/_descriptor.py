@@ -170,8 +170,8 @@ class Descriptor:
             side = (2 * margin + 3) * 2**level - 1
             raise TooSmallError(
                 f"{image.name} is too small at level {level}: it has {image.n_valid} valid pixels "
-                f"in {' x '.join(map(str, image.shape))}, and a square of {side} x {side} is "
-                f"needed. {'Lower n_levels.' if level else 'Use a larger image or region.'}"
+                f"in {' x '.join(map(str, image.shape))}, and a square of {side} x {side} "
+                f"without nodata is needed. {'Lower n_levels.' if level else 'Use a larger image or region.'}"
             )
         return keep, count
 
@@ -219,8 +219,8 @@ def _halve(blurred: Array) -> Array:
 
 
 def _next_level(blurred: Array, valid: Array | None) -> tuple[Array, Array | None]:
-    """Return means of valid pixels where those have most of the weight, and 0 for nodata."""
+    """Return means of valid pixels where those have half the weight or more, and 0 for nodata."""
     if valid is None:
         return _halve(blurred), None
     weight = _halve(_with_blurred(valid[None].astype(blurred.dtype))[1])[0]
-    return _halve(blurred) / np.where(weight > 0.5, weight, np.inf), weight > 0.5
+    return _halve(blurred) / np.where(weight >= 0.5, weight, np.inf), weight >= 0.5

@@ -12,11 +12,14 @@ from .._parallel import is_lazy
 from .._parameters import MAX_MAP_VALUES, check_integer
 from ..images._chunks import map_with_halo, middle
 from ..images._image import Image
+from ..images._tiles import boxes, spread
 from ..images._validation import check_collection, check_image
 from ._base import CollectionTransformer, ImageOutputMixin, as_names
 from ._estimation import Model, TooSmallError
 from ._sliding import sliding_parameters
 from ._transformers import ModelFeatures
+
+_TRAINING_WINDOWS = 64
 
 
 class FeatureMap(ImageOutputMixin, CollectionTransformer):
@@ -33,7 +36,7 @@ class FeatureMap(ImageOutputMixin, CollectionTransformer):
     Parameters
     ----------
     transformer : transformer
-        A feature transformer of this package, or a `Pipeline` that ends in one.
+        A feature transformer of this package, or a `Pipeline` with one.
     window : int, default=32
         The side of the window.
     stride : int, default=1
@@ -46,7 +49,7 @@ class FeatureMap(ImageOutputMixin, CollectionTransformer):
     Attributes
     ----------
     transformer_ : transformer
-        A clone of `transformer`, fitted to a window's worth of each training image's pixels.
+        A clone of `transformer`, fitted to some windows of each training image.
     n_channels_in_ : int
         The number of channels seen in `fit`.
 
@@ -97,13 +100,14 @@ class FeatureMap(ImageOutputMixin, CollectionTransformer):
                 f"got {self.transformer!r}."
             )
         items = [X] if is_lazy(X) else check_collection(X)
-        crops = list(self._map(partial(_sample_window, window=window), items))
+        sample = partial(_sample_windows, window=window, n=-(-_TRAINING_WINDOWS // len(items)))
+        crops = [crop for found in self._map(sample, items) for crop in found]
         transformer = clone(self.transformer).fit(crops)
         try:
-            row = np.asarray(transformer.transform(crops[:1]))
+            row = transformer.transform(crops[:1])
         except TooSmallError as error:
             raise TooSmallError(f"window={window} is too small. {error} Or raise window.") from None
-        if row.ndim != 2:
+        if isinstance(row, list):
             raise TypeError(f"transformer must return a table, but {transformer} returns images.")
         self.transformer_, self.n_channels_in_ = transformer, crops[0].n_channels
         return self
@@ -122,8 +126,10 @@ class FeatureMap(ImageOutputMixin, CollectionTransformer):
             One for each image. For a bare Dask array, its map alone.
         """
         self._check_fitted()
+        check_integer("window", self.window, 2)
+        check_integer("stride", self.stride)
         apply = partial(self._apply, n_features=len(self.get_feature_names_out()))
-        return apply(X, "The image") if is_lazy(X) else list(self._map(apply, X))
+        return apply(X, "The image") if is_lazy(X) else self._collect(self._map(apply, X), X)
 
     def _apply(self, item: Any, name: str, n_features: int) -> Any:
         if is_lazy(item):
@@ -167,11 +173,14 @@ class FeatureMap(ImageOutputMixin, CollectionTransformer):
         return as_names(self.transformer_.get_feature_names_out(input_features))
 
 
-def _sample_window(item: Any, name: str, window: int) -> Image:
-    """Return a window's worth of valid pixels: transformers learn sizes and colours alone."""
-    image = check_image(middle(item, 4 * window, ndim=2) if is_lazy(item) else item, name)
-    pixels = image.pixels(at_most=window**2).T
-    return image.with_planes(np.resize(pixels, (window, window, image.n_channels)).T)
+def _sample_windows(item: Any, name: str, window: int, n: int) -> list[Image]:
+    """Return up to `n` windows without nodata, or else one that is filled with valid pixels."""
+    image = check_image(middle(item, 8 * window, ndim=2) if is_lazy(item) else item, name)
+    corners = np.argwhere(np.ones(np.array(image.shape) // window, bool)) * window
+    tiles = (image.planes[:, *box] for box in boxes(corners[spread(len(corners), n)], window))
+    whole = [tile.copy() for tile in tiles if not np.isnan(tile[0]).any()]
+    filled = np.resize(image.pixels(at_most=window**2).T, (window, window, image.n_channels)).T
+    return [image.with_planes(planes) for planes in whole or [filled]]
 
 
 def _sliding_model(transformer: Any) -> Model | None:

@@ -149,6 +149,8 @@ class KLTransform(ImageOutputMixin, CollectionTransformer):
         n_channels = check_image(items[0], "image 0").n_channels
         wanted = n_channels if self.n_components is None else self.n_components
         self.n_components_ = check_integer("n_components", wanted, 1, n_channels)
+        for learned in ("mean_", "components_", "explained_variance_ratio_"):
+            self.__dict__.pop(learned, None)
         if not check_flag("per_image", self.per_image):
 
             def summarise(item: Any, name: str) -> _Summary:
@@ -175,7 +177,7 @@ class KLTransform(ImageOutputMixin, CollectionTransformer):
             With `n_components` channels each.
         """
         self._check_fitted()
-        return list(self._map(self._project, X))
+        return self._collect(self._map(self._project, X), X)
 
     def _project(self, item: Any, name: str) -> Array:
         image = check_image(item, name, n_channels=self.n_channels_in_)

@@ -1,7 +1,4 @@
-"""The random fields themselves, fitted to one image.
-
-They work on whitened channels, so that nearly collinear ones cost no precision.
-"""
+"""The random fields themselves, fitted to the whitened channels of one image."""
 
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -9,35 +6,29 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.linalg import block_diag
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._compile import Array
-from .._parameters import check_flag, check_shape
+from .._parameters import check_flag, check_shape, draw_seed
 from ..images._image import Image
 from ..images._validation import check_image
+from ._basis import change_basis, channel_basis
 from ._bayes import growth_by_pixel, log_determinants, log_evidence, log_student, recurse
 from ._estimation import Model, checked_moments, posterior_matrix, read_estimate, stack_moments
-from ._karhunen_loeve import mix_channels
-from ._moments import channel_covariance
-from ._regression import cholesky, factorise, whitening
+from ._regression import cholesky, factorise
 from ._residuals import Windows, error_filter
 from ._synthesis import synthesise
 
 
-def channel_basis(image: Image, joint: bool) -> tuple[Array, Array]:
-    """Return the map from an image's channels to ones of variance 1, and the map back."""
-    covariance, scale = channel_covariance(image)
-    forward, back = whitening(covariance if joint else np.diag(covariance.diagonal()))
-    if not len(forward):
-        raise ValueError(f"{image.name} is flat or all nodata, so it has no texture to model.")
-    return forward / scale, back * scale[:, None]
+def _one_image(image: Any, n_channels: int | None = None) -> Image:
+    if isinstance(image, list) and len(image) == 1 and np.ndim(image[0]) > 1:
+        raise ValueError("A model takes one image, not a list of them. Pass the image itself.")
+    return check_image(image, n_channels=n_channels)
 
 
-def change_basis(image: Image, mean: Array, basis: Array) -> Image:
-    centred = image.planes - mean[:, None, None]
-    centred.flags.writeable = False
-    return image.with_planes(mix_channels(centred, basis, np.zeros(len(basis))))
+def _settings(model: Model) -> list[Any]:
+    return [np.ravel(model.offsets).tolist(), model.joint, model.prior, model.toroidal]
 
 
 class _FieldModel(BaseEstimator):
@@ -46,6 +37,18 @@ class _FieldModel(BaseEstimator):
     def _model(self) -> Model:
         joint = check_flag("joint", getattr(self, "joint", False))
         return Model.of(self, joint=joint, symmetric=self._symmetric)
+
+    def _fitted_model(self) -> Model:
+        check_is_fitted(self, "coef_")
+        model = self._model()
+        if self.settings_ != _settings(model):
+            raise ValueError("The parameters have changed since fit. Call fit again.")
+        return model
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.allow_nan = False, True
+        return tags
 
     def fit(self, image: Any, y: Any = None) -> Self:
         """Estimate the model from one image.
@@ -62,7 +65,7 @@ class _FieldModel(BaseEstimator):
         self : object
             The fitted model.
         """
-        model, image = self._model(), check_image(image)
+        model, image = self._model(), _one_image(image)
         white = self._start(image, model)
         batch = stack_moments([checked_moments(white, model)])
         matrix = posterior_matrix(batch, replace(model, prior=0))
@@ -78,6 +81,7 @@ class _FieldModel(BaseEstimator):
         model.check_boundary(image)
         self.basis_, self.mixing_ = channel_basis(image, model.joint)
         self.mean_, self.offsets_ = image.mean.copy(), np.array(model.offsets)
+        self.settings_ = _settings(model)
         self.n_channels_in_, self.has_channel_axis_ = image.n_channels, image.has_channel_axis
         return change_basis(image, self.mean_, self.basis_)
 
@@ -111,8 +115,7 @@ class _FieldModel(BaseEstimator):
         self.noise_covariance_ = self.mixing_ @ block_diag(*noise) @ self.mixing_.T
 
     def _check(self, image: Any) -> tuple[Image, Model]:
-        check_is_fitted(self, "coef_")
-        image, model = check_image(image, n_channels=self.n_channels_in_), self._model()
+        model, image = self._fitted_model(), _one_image(image, self.n_channels_in_)
         model.check_boundary(image)
         return image, model
 
@@ -152,9 +155,8 @@ class _FieldModel(BaseEstimator):
         image : ndarray
             With the channels and mean of the training image. Values are not clipped.
         """
-        check_is_fitted(self, "coef_")
-        model, shape = self._model(), check_shape(shape, [2])
-        random = check_random_state(random_state)
+        model, shape = self._fitted_model(), check_shape(shape, [2])
+        random = np.random.default_rng(draw_seed(random_state))
         coef = self.basis_ @ self.coef_ @ self.mixing_
         noise = self.basis_ @ self.noise_covariance_ @ self.basis_.T
         fields = []
@@ -243,7 +245,7 @@ class CARModel(_FieldModel):
             image, model = self._check(image)
             factor, n_pixels = self.factor_, self.n_pixels_
         else:
-            image, model = check_image(image), self._model()
+            image, model = _one_image(image), self._model()
             checked_moments(self._start(image, model), model)
             factor, n_pixels = self._prior(model), 0
             factorise(factor)
@@ -312,8 +314,7 @@ class CARModel(_FieldModel):
         log_evidence : float
             Higher is better.
         """
-        check_is_fitted(self, "coef_")
-        model = self._model()
+        model = self._fitted_model()
         width = model.width(len(self.basis_))
         return self.n_pixels_ * self._log_jacobian() + sum(
             log_evidence(self.factor_[..., index], prior, self.n_pixels_, width)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numba import uint64
+from scipy.ndimage import distance_transform_cdt, uniform_filter
 
 from .._compile import Array, kernel
 from .._parameters import check_integer, is_auto
@@ -83,7 +84,12 @@ def shortest_side(item: Any, name: str) -> float:
     if type(item) is np.ndarray and item.dtype.kind in "biu" and item.ndim > 1:
         return min(item.shape[:2])
     image = check_image(item, name).cropped()
-    return min(*image.shape, image.n_valid**0.5)
+    if image.valid is None:
+        return min(image.shape)
+    # Coarser levels close small holes, but a thin region stays thin.
+    solid = uniform_filter(image.valid.astype(np.float32), 3) > 0.5
+    widest = 2 * distance_transform_cdt(np.pad(solid, 1)).max()
+    return min(*image.shape, image.n_valid**0.5, 3 * widest)
 
 
 def count_levels(side: float, factor: int, smallest: int) -> int:
@@ -178,7 +184,7 @@ class GaussianPyramid(ImageOutputMixin, CollectionTransformer):
             One for each image.
         """
         self._check_fitted()
-        return list(self._map(self._build, X))
+        return self._collect(self._map(self._build, X), X)
 
     def _build(self, item: Any, name: str) -> Pyramid:
         image = check_image(item, name, n_channels=self.n_channels_in_).cropped()

@@ -108,14 +108,14 @@ def _skewness(rows: Array, weights: Array) -> Array:
 
 
 def _magnitude_statistics(magnitude: Array, complete: Array) -> list[float]:
-    values = magnitude[complete]
-    mean, squares = values.mean(), values**2
-    power = squares.mean()
-    if not power:
+    if not (largest := magnitude.max(where=complete, initial=0)):
         return [0.0] * (2 + len(_LAGS))
+    magnitude = magnitude * complete / largest
+    count, squares = np.count_nonzero(complete), magnitude.ravel() ** 2
+    mean, power = magnitude.sum() / count, squares.sum() / count
     deviation = (magnitude - mean) * complete
     variance = max(power - mean**2, 1e-6 * power)
-    statistics = [mean / np.sqrt(power), np.log(squares @ squares / len(values) / power**2)]
+    statistics = [mean / np.sqrt(power), np.log(squares @ squares / count / power**2)]
     for row, column in _LAGS:
         here, there = np.s_[row:, column:], np.s_[: -row or None, : -column or None]
         n_pairs = max(np.count_nonzero(complete[here] & complete[there]), 1)

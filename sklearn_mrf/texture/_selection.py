@@ -8,10 +8,10 @@ import numpy as np
 
 from .._compile import Array
 from .._parameters import MAX_RADIUS, check_choice, check_flag, check_integer, check_number
-from ..images._validation import as_list, check_image, holds_several
+from ..images._validation import check_collection, check_image, is_collection
+from ._basis import change_basis, channel_basis
 from ._bayes import log_evidence
 from ._estimation import Model, checked_moments, posterior_matrix, stack_moments
-from ._models import change_basis, channel_basis
 from ._neighborhoods import offsets_within
 from ._regression import RANK_TOLERANCE, cholesky
 
@@ -30,8 +30,8 @@ def select_neighborhood(
 
     Parameters
     ----------
-    images : array, path, or list of them
-        One image, or several. NaN is nodata.
+    images : image, or collection of images
+        An array of three axes is a stack if its last is longer than 4. NaN is nodata.
     model : {"car", "gmrf"}, default="car"
         The model that the neighbourhood is for.
     radius : float, default=5
@@ -61,7 +61,7 @@ def select_neighborhood(
     joint = check_flag("joint", joint) and not symmetric
     prior = 0 if symmetric else "auto"
     full = Model(candidates, joint, symmetric, prior, toroidal=False, sized_by="radius")
-    items = as_list(images) if holds_several(images) else [images]
+    items = check_collection(images) if is_collection(images) else [images]
     fits = [fit for i, item in enumerate(items) for fit in _fit(item, f"image {i}", full)]
     score_one = _correlation_score if symmetric else _evidence_score
 

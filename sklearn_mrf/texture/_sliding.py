@@ -143,6 +143,8 @@ def sliding_parameters(image: Image, model: Model, window: int, stride: int, out
             of_pixels = _RunningSums(windows.data, starts[-width:], valid, [(0, 0)], window, stride)
             of_windows = _RunningSums(windows.data, starts, complete, offsets, window, stride)
             _fill(next(parts), of_pixels, of_windows, units, model)
+    if model.directions > 1:  # a window that is too small for one scan has no features at all
+        out[:, np.isnan(out[:: len(out) // model.directions]).any(axis=0)] = np.nan
 
 
 def _fill(

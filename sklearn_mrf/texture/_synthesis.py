@@ -54,7 +54,7 @@ def _filter(white: Array, offsets: Array, coef: Array, noise: Array, symmetric: 
 
 
 def synthesise(
-    shape: tuple[int, ...], coef: Array, noise: Array, model: Model, random: np.random.RandomState
+    shape: tuple[int, ...], coef: Array, noise: Array, model: Model, random: np.random.Generator
 ) -> Array:
     """Draw (rows, columns, channels) from a model of whitened channels, damped if need be."""
     offsets, symmetric = np.array(model.offsets), model.symmetric

@@ -163,3 +163,22 @@ def test_a_class_folder_with_clutter(tmp_path, rgb):
     assert_array_equal(load_folder(tmp_path, read=True).images[2], rgb)
     with pytest.raises(ValueError, match="<class>/<image>"):
         load_folder(tmp_path / "bois é")
+
+
+def test_other_deep_formats_keep_their_values(tmp_path, random):
+    image = random.integers(4096, size=(9, 8, 3), dtype=np.uint16)
+    contents = {
+        "a.ppm": b"P6\n# 12 bits\n8 9\n4095\n" + image.astype(">u2").tobytes(),
+        "b.ppm": b"P3 8 9 4095 " + " ".join(map(str, image.flat)).encode(),
+        "a.jp2": imagecodecs.jpeg2k_encode(image, level=0),
+    }
+    for name, content in contents.items():
+        (tmp_path / name).write_bytes(content)
+        assert_array_equal(read_image(tmp_path / name), image, strict=True)
+    (tmp_path / "a.pgm").write_bytes(b"P5 3 1 2\n\0\1\2")
+    assert read_labels(tmp_path / "a.pgm").tolist() == [[0, 1, 2]]
+
+
+def test_a_fourth_band_is_not_alpha(tmp_path, random):
+    bands = random.integers(50, size=(9, 8, 4), dtype=np.uint16)
+    assert_array_equal(read_image(tiff(tmp_path, bands, photometric="rgb")), bands)

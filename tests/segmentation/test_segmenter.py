@@ -268,3 +268,31 @@ def test_four_classes_take_at_most_64_bytes_a_pixel(random, n_channels):
 def test_refusals(options, X, y, message):
     with pytest.raises(ValueError, match=message):
         HMRFSegmenter(**options).fit(X, y)
+
+
+def test_dead_pixels_spare_a_small_class_and_hot_pairs_take_none(random, image, truth):
+    small = np.pad(np.ones((10, 10), int), 70)
+    scene = random.normal(100 + 100 * small, 5)
+    scene[5::16, 5::16] = 0
+    for y in (None, small):
+        assert_array_equal(segmenter(2).fit(scene, y).predict(scene), small)
+    image[3, 30:32] = 65535
+    assert segmenter().fit(image).score(image, truth) > 0.99
+
+
+def test_a_labelled_class_of_single_points(random):
+    stars = random.random((100, 100)) < 0.01
+    scene = random.normal(100 + 100 * stars, 5)
+    assert_array_equal(segmenter(None).fit(scene, stars).predict(scene), stars)
+
+
+def test_forms_of_y_for_a_list(image, truth):
+    X, scorer = [image, image], make_scorer(mean_iou)
+    for y in (np.array([truth, truth]), np.array([truth, truth])[..., None]):
+        assert scorer(segmenter().fit(X, y), X, y) > 0.97
+    parts = [image[:, :18], image[:10, 20:]]
+    assert scorer(segmenter(2).fit(parts, np.c_[[1, 0]]), parts, [1, 0]) > 0.9
+    with pytest.raises(FileNotFoundError):
+        segmenter(None).fit(X, ["a.npy", "b.nii.gz"])
+    with pytest.warns(UserWarning, match="unlabelled"):
+        segmenter(None).fit(X, [-1, 1])

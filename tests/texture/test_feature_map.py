@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from skimage.data import gravel
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from sklearn_mrf import (
     CAR2DFeatures,
@@ -61,3 +63,9 @@ def test_refusals(grey):
         FeatureMap(KLTransform()).fit([grey])
     with pytest.raises(TypeError, match="feature transformer"):
         FeatureMap("car").fit([grey])
+
+
+def test_later_steps_learn_from_real_windows():
+    steps = make_pipeline(GMRFFeatures(1), StandardScaler())
+    [found] = FeatureMap(steps, 16, 16).fit_transform([gravel()[:256, :256]])
+    assert_allclose(found[1:, 1:].mean(axis=(0, 1)), 0, atol=0.5)

@@ -156,3 +156,13 @@ def test_refusals(grey):
         CARModel().fit(grey).sample(5)
     with pytest.raises(ValueError, match="Lower radius"):
         select_neighborhood([grey[:12, :12]])
+
+
+def test_changed_parameters_need_a_new_fit(grey):
+    with pytest.raises(ValueError, match="fit again"):
+        CARModel(1).fit(grey).set_params(order=6).score_samples(grey)
+
+
+def test_selection_takes_a_stack(grey):
+    images = [grey, grey[::-1]]
+    assert select_neighborhood(np.array(images), radius=2) == select_neighborhood(images, radius=2)

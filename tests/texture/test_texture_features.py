@@ -166,3 +166,10 @@ def test_refusals(grey):
         TextureFeatures(n_levels=2).fit_transform([grey, grey[:10, :10]])
     with pytest.raises(ValueError, match="illumination"):
         TextureFeatures("scale").fit([grey])
+
+
+@pytest.mark.parametrize(("period", "width"), [(8, 1), (32, 16)])
+def test_automatic_levels_suit_a_region_with_gaps(random, period, width):
+    image = random.random((256, 256))
+    image[np.arange(256) % period < width] = np.nan
+    assert np.isfinite(TextureFeatures().fit_transform([image])).all()

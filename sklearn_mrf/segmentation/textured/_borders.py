@@ -10,13 +10,13 @@ import numpy as np
 from scipy.ndimage import binary_dilation, binary_erosion, maximum_filter, minimum_filter
 
 from ..._compile import Array
+from ...images._tiles import spread
 from ...texture._moments import Layout
 from ...texture._neighborhoods import Offsets
 from .._lattice import make_field
 from .._mixtures import Mixture, fit_mixture, shrink
 from .._sites import to_pixels
 from .._solvers import Effort, graph_cut
-from .._tiles import spread
 from ._scene import EIGHT_NEIGHBOURS
 
 _TRAINING_PIXELS = 2000

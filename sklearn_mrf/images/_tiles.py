@@ -1,4 +1,4 @@
-"""Samples of a large lattice that keep neighbours together."""
+"""Samples of a large image that keep neighbours together."""
 
 import numpy as np
 
