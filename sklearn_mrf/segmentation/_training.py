@@ -10,6 +10,7 @@ from ._clustering import Search
 from ._emission import Emission
 from ._sites import block_labels, vectors_of
 from ._tiles import choose_tiles, join_tiles, spread
+from .textured import TextureEmission
 
 # Without labels a sixteenth of the sites is sampled, within these bounds, from this many images.
 _SAMPLE = 2**16, 2**20
@@ -37,7 +38,7 @@ def fit_to_labels(
         sites = emission._training_sites(emission._sites(image, block))
         labels = block_labels(labels, block)
         labels = labels if sites.valid is None else np.where(sites.valid, labels, -1)
-        for k in np.flatnonzero(np.bincount(labels[labels >= 0])):
+        for k in np.flatnonzero(np.bincount(labels[labels >= 0])).tolist():
             members = np.flatnonzero(labels == k)
             keys, members = _lowest(random.random(len(members)), members, limit)
             X = sites.planes.reshape(sites.n_channels, -1).T[members]
@@ -47,6 +48,8 @@ def fit_to_labels(
         raise ValueError("Every labelled pixel is nodata, so there is nothing to learn from.")
     y = np.concatenate([np.full(len(keys), k) for k, (keys, _) in kept.items()])
     emission._fit_sites(np.concatenate([X for _, X in kept.values()]), y == np.c_[:n_classes])
+    if isinstance(emission, TextureEmission) and len(kept) > 1:
+        emission._learn_context(load, n_images, block, random)
     return np.bincount(y, minlength=n_classes)
 
 

@@ -1,17 +1,18 @@
 """Describing each block by how large the residuals of simple predictors are, at three scales."""
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_edt, uniform_filter
 
 from ..._compile import Array
 from ...images._image import Image
-from ...texture._channels import MAX_MODELLED, cosine_basis
+from ...texture._channels import cosine_basis
 
 # The distance between a filter's taps at each scale. Each scale reads the blur of the one before.
 _DILATIONS = (1, 2, 4)
 # Magnitudes below these shares of the images' deviation count as flat.
-_RESPONSE_FLOOR, _DETAIL_FLOOR = 0.005, 0.00125
+RESPONSE_FLOOR, _DETAIL_FLOOR = 0.005, 0.00125
 _STRIP_PIXELS = 2**15
+WINDOW = 8  # smaller blocks have too few pixels to show a texture, and pool with their neighbours
 
 
 def _filters() -> Array:
@@ -20,18 +21,18 @@ def _filters() -> Array:
     bank = np.kron(taps, taps)[1:]
     odd = [0.7 * (bank[i] + sign * bank[j]) for i, j in ((0, 2), (4, 6)) for sign in (1, -1)]
     even = [0.5 * (bank[1] - bank[5]) + sign * 1.5 * bank[3] for sign in (1, -1)]
-    return np.float32([*bank, *odd, *even]) / 2  # type: ignore[arg-type,return-value]
+    return np.array([*bank, *odd, *even], np.float32) / 2
 
 
 _FILTERS = _filters()
 
 
-def opponent_planes(image: Image, center: Array, unit: float) -> Array:
+def opponent_planes(image: Image, center: Array, unit: float, n_planes: int) -> Array:
     """Return the brightness and up to two contrasts in float32, with nodata mirrored over."""
-    basis = cosine_basis(image.n_channels)[:MAX_MODELLED] / image.n_channels**0.5
-    planes = np.float32(((image.planes - center[:, None, None]) / unit).clip(-1e6, 1e6))
+    basis = cosine_basis(image.n_channels)[:n_planes] / image.n_channels**0.5
+    planes = ((image.planes - center[:, None, None]) / unit).clip(-1e6, 1e6).astype(np.float32)
     if image.n_channels > 1:
-        planes = np.tensordot(np.float32(basis), planes, 1)
+        planes = np.tensordot(basis.astype(np.float32), planes, 1)
     if image.valid is None or not image.n_valid:
         return np.nan_to_num(planes, copy=False) if image.valid is not None else planes
     places = np.nonzero(~image.valid)
@@ -62,7 +63,10 @@ def describe_blocks(planes: Array, block: int) -> Array:
     padded = np.pad(planes, padding, mode="reflect")
     height = max(4, _STRIP_PIXELS // (padded.shape[2] * block)) * block
     tops = range(0, planes.shape[1], height)
-    return np.hstack([_describe(padded[:, at : at + height + 2 * margin], block) for at in tops])
+    values = np.hstack([_describe(padded[:, at : at + height + 2 * margin], block) for at in tops])
+    return (
+        values if 2 * block > WINDOW else uniform_filter(values, WINDOW // block | 1, axes=(1, 2))
+    )
 
 
 def _describe(planes: Array, block: int) -> Array:
@@ -80,7 +84,7 @@ def _describe(planes: Array, block: int) -> Array:
         side, reach = block // step, (-dilation, 0, dilation)
         around = np.concatenate([seen(planes[:1], step, a, b) for a in reach for b in reach])
         responses = np.tensordot(_FILTERS, around, 1)
-        parts.append(np.log(block_means(np.abs(responses, out=responses), side) + _RESPONSE_FLOOR))
+        parts.append(np.log(block_means(np.abs(responses, out=responses), side) + RESPONSE_FLOOR))
 
         blurred = binomial_blur(planes, dilation)
         detail = seen(planes, step) - seen(blurred, step)

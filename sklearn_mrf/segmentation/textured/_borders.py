@@ -1,7 +1,8 @@
 """Moving the borders between blocks to the pixel.
 
 Each class becomes a mixture of CAR models, fitted to the inside of its own regions. A cut then
-labels a band along the borders by their predictive densities.
+labels a band along the borders by their predictive densities. The scores of a network over cells
+are finer than blocks already, and only need interpolating.
 """
 
 from functools import partial
@@ -17,6 +18,7 @@ from .._mixtures import Mixture, fit_mixture, shrink
 from .._sites import to_pixels
 from .._solvers import Effort, graph_cut
 from .._tiles import spread
+from ._cells import interpolate
 from ._scene import EIGHT_NEIGHBOURS
 
 _TRAINING_PIXELS = 2000
@@ -80,11 +82,8 @@ def refine_borders(
     if not is_site.any():
         return labels
 
-    sites, windows, classes = (
-        np.flatnonzero(is_site),
-        _Windows(planes, offsets),
-        np.unique(blocks[blocks >= 0]),
-    )
+    sites, windows = np.flatnonzero(is_site), _Windows(planes, offsets)
+    classes = np.unique(blocks[blocks >= 0])
     rows, columns = np.divmod(sites, shape[1])
     scores = np.full((len(classes), len(sites)), -np.inf, np.float32)
     for k, score in zip(classes, scores):
@@ -102,4 +101,14 @@ def refine_borders(
     found = graph_cut(make_field(lattice, len(classes), scores.T), _BETA, _EFFORT).labels
     labels = labels.copy()
     labels[is_site] = classes[found[lattice.valid]]
+    return labels
+
+
+def follow_scores(scores: Array, shape: tuple[int, ...], block: int, blocks: Array) -> Array:
+    """Give each pixel the class that its cells favour, of those in the blocks around it."""
+    labels, best = np.full(shape, -1, blocks.dtype), np.full(shape, -np.inf, np.float32)
+    for k in np.unique(blocks[blocks >= 0]):
+        score = interpolate(scores[k], 1, shape)
+        wins = to_pixels(binary_dilation(blocks == k, _SQUARE), block, shape) & (score > best)
+        labels, best = np.where(wins, k, labels), np.where(wins, score, best)
     return labels

@@ -30,6 +30,7 @@ _ADAPTATIONS = 6
 _TRAINED_WEIGHT = 0.15  # keeps each adapted class tied to its name
 _OVERSEGMENTATION = 3
 _MERGING_BETA = 3.3
+_SEAM = 0.2  # a class with this share of foreign neighbours is about three blocks wide
 _FEW_CYCLES = Effort(max_iter=2, tol=0.0, seed=0)
 
 
@@ -49,7 +50,7 @@ class Projection(NamedTuple):
 
     @classmethod
     def of(cls, sites: Image) -> "Projection":
-        planes = np.float32(sites.planes - sites.mean[:, None, None])
+        planes = (sites.planes - sites.mean[:, None, None]).astype(np.float32)
         down, across = (min(_LAG, size - 1) for size in sites.shape)
         pairs = (
             planes[:, down:] - planes[:, : -down or None],
@@ -59,7 +60,7 @@ class Projection(NamedTuple):
         steps = steps if sites.valid is None else steps[:, ~np.isnan(steps[0])]
         within = (steps @ steps.T).astype(float) / max(2 * steps.shape[1], 1)
         within += np.diag(1e-3 * within.diagonal() + 1e-6)
-        smooth = blur_sites(np.float32(vectors_of(sites).T - sites.mean[:, None]), sites)
+        smooth = blur_sites((vectors_of(sites) - sites.mean).T.astype(np.float32), sites)
         directions = eigh((smooth @ smooth.T).astype(float), within)[1]
         return cls(sites.mean, directions.T[::-1][:_N_DIRECTIONS])
 
@@ -70,7 +71,8 @@ class Projection(NamedTuple):
 def _fit_classes(points: Array, labels: Array, n_classes: int) -> Mixture:
     """One covariance and mean for each class. An empty one sits at the scene's mean."""
     moments = weighted_moments(points, labels == np.c_[:n_classes])
-    return shrink(moments, pooled_covariance(moments) + 1e-3 * np.eye(len(points)), POOLING)
+    prior = pooled_covariance(moments)
+    return shrink(moments, prior + np.diag(1e-3 * (prior.diagonal() + 1)), POOLING)
 
 
 def _class_scores(classes: Mixture, points: Array) -> Array:
@@ -91,7 +93,7 @@ def vote(scores: Array, sites: Image) -> Array:
     return blur_sites((scores - scores.max(axis=0)).clip(-_VOTE_LIMIT), sites).argmax(axis=0)
 
 
-def adapt(trained: Callable[[Array], Array], sites: Image) -> AdaptedScore:
+def adapt(trained: Callable[[Array], Array], sites: Image) -> Callable[[Array], Array]:
     """Label the scene, refit the classes to it, and repeat."""
     X, projection = vectors_of(sites), Projection.of(sites)
     points, anchor = projection(X), trained(X).T
@@ -148,5 +150,9 @@ def _cheapest_pair(points: Array, lattice: Lattice, labels: Array) -> tuple[int,
     loss = ((sizes[i] + sizes[j]) * np.linalg.slogdet(merged)[1] - apart[i] - apart[j]) / 2
     framed = np.full(len(lattice.valid), -1, np.int16)
     framed[lattice.valid] = labels
-    cheapest = (loss - _MERGING_BETA * lattice.borders(framed, n_classes)[i, j]).argmin()
+    borders = lattice.borders(framed, n_classes)
+    cost = loss - _MERGING_BETA * borders[i, j]
+    # The blocks across a strong edge resemble neither side, yet they are no texture of their own.
+    is_seam = borders.sum(axis=1) > _SEAM * lattice.weights.sum() * sizes
+    cheapest = np.lexsort((cost, ~(is_seam[i] | is_seam[j])))[0]
     return i[cheapest], j[cheapest]

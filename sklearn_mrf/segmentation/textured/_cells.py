@@ -1,0 +1,71 @@
+"""Describing small cells by the shapes in and around them, whichever way those are turned."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
+
+from ..._compile import Array
+from ._blocks import RESPONSE_FLOOR, binomial_blur, block_means
+
+CELL = 4
+_DILATIONS = (1, 2, 4, 8)
+_OPENINGS = (3, 7, 15)  # the sides of squares, at half the resolution
+_CONTEXTS = (1, 5, 17, 49)  # the sides of boxes in cells; each averages the one before
+# The pixels to each side of a cell that its values depend on.
+REACH = sum(_DILATIONS) + CELL * (_DILATIONS[-1] + sum(side // 2 for side in _CONTEXTS))
+
+
+def describe_cells(planes: Array) -> Array:
+    """Return (contexts, values, rows, columns): each cell's values, then ever wider averages."""
+    planes = np.pad(planes, [(0, 0), *((0, -n % CELL) for n in planes.shape[1:])], mode="reflect")
+    own = np.concatenate([block_means(planes, CELL), *_edges(planes[:1]), *_spots(planes[:1])])
+    cells = np.empty((len(_CONTEXTS), *own.shape), np.float32)
+    cells[0] = own
+    for side, narrow, wide in zip(_CONTEXTS[1:], cells, cells[1:]):
+        uniform_filter(narrow, side, output=wide, axes=(1, 2))
+    return cells
+
+
+def _edges(plane: Array) -> Iterator[Array]:
+    """Yield the curvature, the slope and how well slopes align, at each scale."""
+    height, width = plane.shape[1:]
+    for d in _DILATIONS:
+        padded, step = np.pad(plane, [(0, 0), (d, d), (d, d)], mode="reflect"), min(d, 2)
+        shifts, side = [step // 2 + d * i for i in range(3)], CELL // step
+        (nw, n, ne), (w, centre, e), (sw, s, se) = (
+            [padded[:, i : i + height : step, j : j + width : step] for j in shifts] for i in shifts
+        )
+        x, y, xx, yy = e - w, s - n, e + w - 2 * centre, s + n - 2 * centre
+        curvature, saddle = xx + yy, (xx - yy) ** 2 + (nw + se - ne - sw) ** 2 / 4
+        power = x * x + y * y
+        yield np.arcsinh(20 * block_means(curvature, side))
+        for size in (np.abs(curvature), np.sqrt(saddle), np.sqrt(power)):
+            yield np.log(block_means(size, side) + RESPONSE_FLOOR)
+        total, axial, diagonal = (
+            uniform_filter(block_means(entry, side), 2 * d + 1, axes=(1, 2))
+            for entry in (power, x * x - y * y, 2 * x * y)
+        )
+        yield np.hypot(axial, diagonal) / (np.abs(total) + 1e-4)  # the structure tensor's coherence
+        plane = binomial_blur(padded, d)
+
+
+def _spots(plane: Array) -> Iterator[Array]:
+    """Yield the distances to the erosion, dilation, opening and closing by each square."""
+    half = block_means(plane, 2)[0]
+    for side in _OPENINGS:
+        low, high = minimum_filter(half, side), maximum_filter(half, side)
+        bounds = np.array([low, high, maximum_filter(low, side), minimum_filter(high, side)])
+        yield block_means(np.sqrt(np.abs(bounds - half)), CELL // 2)
+
+
+def interpolate(cells: Array, block: int, shape: tuple[int, ...]) -> Array:
+    """Return the values of (..., rows, columns) cells at the centres of an image's blocks."""
+    for axis, size in zip((-1, -2), shape[::-1]):
+        last = cells.shape[axis] - 1
+        at = ((np.arange(0, size, block) + block / 2) / CELL - 0.5).clip(0, last)
+        before = at.astype(int)
+        share = (at - before).astype(np.float32).reshape(-1, *[1] * (-1 - axis))
+        low, high = cells.take(before, axis), cells.take(before + 1, axis, mode="clip")
+        cells = low + share * (high - low)
+    return cells

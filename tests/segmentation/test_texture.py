@@ -1,0 +1,313 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import correlate, map_coordinates
+from scipy.stats import multivariate_t
+from skimage import data
+
+from sklearn_mrf import HMRFSegmenter
+from sklearn_mrf.datasets import make_mosaic
+from sklearn_mrf.metrics import pixel_accuracy
+from sklearn_mrf.segmentation._mixtures import Mixture
+from sklearn_mrf.segmentation.textured import TextureEmission, _blocks, _borders, _cells, _network
+
+NAMES = np.array(["brick", "grass", "gravel"])
+PHOTOGRAPHS = [getattr(data, name)().astype(float) for name in NAMES]
+EXAMPLES = [photograph[300:, 300:] for photograph in PHOTOGRAPHS]
+MOSAIC, TRUTH = make_mosaic(random_state=0)
+MOSAIC = MOSAIC.astype(float)
+ROWS, COLUMNS = np.indices(TRUTH.shape)
+HALVES = (COLUMNS[:128, :128] > 60).astype(int)
+
+
+def segmenter(n_classes=None, context="auto", **options):
+    emission = TextureEmission(context=context)
+    return HMRFSegmenter(n_classes, emission=emission, random_state=0, **options)
+
+
+def trained(examples=EXAMPLES, **options):
+    return segmenter(**options).fit(examples, range(len(examples)))
+
+
+def error(labels, truth=TRUTH):
+    return (labels != truth)[labels >= 0].mean()
+
+
+def error_without_labels(image, truth=TRUTH, **options):
+    labels = segmenter(truth.max() + 1, **options).fit_predict(image)
+    return 1 - pixel_accuracy(np.where(labels < 0, -1, truth), labels, match=True)
+
+
+@pytest.fixture(scope="module")
+def mixtures():
+    return trained()
+
+
+@pytest.fixture(scope="module")
+def network():
+    return segmenter(context=True).fit(*make_mosaic(random_state=5))
+
+
+@pytest.fixture(params=["mixtures", "network"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+def literal_blocks(planes, block):
+    """Filter the whole padded image, then visit each block."""
+    padded = np.pad(planes, [(0, 0), (7, 7 + block), (7, 7 + block)], mode="reflect")
+
+    def filtered(plane, taps, dilation):
+        kernel = np.zeros((2 * dilation + 1,) * 2)
+        kernel[::dilation, ::dilation] = np.reshape(taps, (3, 3))
+        return correlate(plane, kernel)
+
+    scales, level = [], padded
+    for d in (1, 2, 4):
+        blurred = np.array([filtered(p, np.outer([1, 2, 1], [1, 2, 1]) / 16, d) for p in level])
+        responses = np.array([filtered(level[0], taps, d) for taps in _blocks._FILTERS])
+        scales.append((2 if d > 1 and block % 2 == 0 else 1, responses, level - blurred))
+        level = blurred
+
+    def describe(top, left):
+        def inside(values, step=1):
+            square = values[:, top + 7 : top + 7 + block, left + 7 : left + 7 + block]
+            return square[:, step // 2 :: step, step // 2 :: step].reshape(len(values), -1)
+
+        values = list(inside(padded).mean(axis=1))
+        for step, responses, detail in scales:
+            lead, *contrasts = detail = inside(detail, step)
+            size, root = abs(detail).mean(axis=1) + 0.00125, np.mean(lead**2) ** 0.5 + 0.00125
+            values += [*np.log(abs(inside(responses, step)).mean(axis=1) + 0.005), *np.log(size)]
+            values += [np.log(root / size[0]), np.mean(lead / (abs(lead) + 0.00125))]
+            values += [np.mean(lead * abs(lead)) / root**2]
+            values += [np.mean(lead * c) / (root * s) for c, s in zip(contrasts, size[1:])]
+        return values
+
+    tops, lefts = (range(0, size, block) for size in planes.shape[1:])
+    return np.moveaxis([[describe(top, left) for left in lefts] for top in tops], -1, 0)
+
+
+@pytest.mark.parametrize(("n_planes", "block"), [(1, 8), (3, 8), (2, 5)])
+def test_blocks_match_their_literal_twin(random, monkeypatch, n_planes, block):
+    monkeypatch.setattr(_blocks, "_STRIP_PIXELS", 1)
+    planes = random.normal(size=(n_planes, 43, 21)).astype(np.float32)
+    expected = literal_blocks(planes.astype(float), block)
+    assert_allclose(_blocks.describe_blocks(planes, block), expected, atol=1e-4)
+
+
+def test_gain_direction_is_how_blocks_follow_contrast(random):
+    planes = random.normal(0, 100, (3, 16, 16)).astype(np.float32)
+    change = _blocks.describe_blocks(np.e * planes, 8) - _blocks.describe_blocks(planes, 8)
+    assert_allclose(change[3:, 0, 0], _blocks.gain_direction(3)[3:], atol=0.01)
+
+
+@pytest.mark.parametrize("n_channels", [1, 3])
+def test_predictive_density_matches_its_literal_twin(random, n_channels):
+    planes, offsets = random.normal(size=(n_channels, 6, 7)), ((0, -1), (-1, 0), (-2, 1))
+    padded = np.pad(planes, [(0, 0), (2, 2), (2, 2)], mode="reflect")
+    windows = np.array(
+        [
+            np.concatenate([padded[:, i + 2 - a, j + 2 - b] for a, b in (*offsets, (0, 0))])
+            for i, j in np.ndindex(6, 7)
+        ]
+    )
+    size = windows.shape[1]
+    roots = random.normal(size=(2, size, 2 * size))
+    mixture = Mixture(
+        np.array([0.3, 0.7]), random.normal(size=(2, size)), roots @ roots.transpose(0, 2, 1)
+    )
+
+    def density(n):
+        return sum(
+            weight * multivariate_t(mean[:n], scale[:n, :n], _borders._FREEDOM).pdf(windows[:, :n])
+            for weight, mean, scale in zip(*mixture)
+        )
+
+    X = _borders._Windows(planes, offsets).at(np.arange(42))
+    found = _borders._predictive_density(mixture, X, n_channels)
+    assert np.ptp(found - np.log(density(size) / density(size - n_channels))) < 1e-9
+
+
+@pytest.mark.parametrize("block", [1, 3, 8])
+def test_cells_are_interpolated_at_the_centres_of_blocks(random, block):
+    cells = random.normal(size=(5, 7))
+    centres = (np.mgrid[0:19:block, 0:28:block] + block / 2) / _cells.CELL - 0.5
+    expected = map_coordinates(cells, centres, order=1, mode="nearest")
+    assert_allclose(_cells.interpolate(cells, block, (19, 28)), expected, atol=1e-6)
+
+
+def test_cells_see_no_further_than_their_reach(random):
+    planes = random.normal(size=(1, 8, 400)).astype(np.float32)
+    whole, part = (
+        _cells.describe_cells(p)[..., :2] for p in (planes, planes[..., : 8 + _cells.REACH])
+    )
+    assert_allclose(part, whole, atol=1e-6)
+
+
+def test_the_network_never_picks_a_class_without_cells(random):
+    y = random.choice([0, 2], 500)
+    X = (random.normal(size=(500, 4, 3)) + y[:, None, None] + 50).astype(np.float32)
+    scores = _network.fit_network(X, y, 3, random).scores(X.transpose(1, 2, 0)[..., None])
+    assert error(scores[..., 0].argmax(axis=0), y) < 0.02
+
+
+def test_a_mosaic_is_segmented(mixtures, network):
+    assert error(mixtures.predict(MOSAIC)) < 0.015
+    assert error(network.predict(MOSAIC)) < 0.08
+    assert error_without_labels(MOSAIC) < 0.015
+
+
+@pytest.mark.parametrize("side", [256, 96, 48])
+@pytest.mark.parametrize("k", range(3))
+def test_a_scene_of_one_class_keeps_its_name(mixtures, k, side):
+    assert error(mixtures.predict(PHOTOGRAPHS[k][:side, :side]), k) < 0.02
+
+
+@pytest.mark.parametrize(("side", "limit"), [(128, 0.03), (64, 0.05), (40, 0.12)])
+@pytest.mark.parametrize("shown", [[0, 1], [0, 2], [1, 2], [0, 1, 2]])
+def test_small_scenes_of_some_classes(mixtures, shown, side, limit):
+    names = NAMES[shown].tolist()
+    image, truth = make_mosaic((side, side), names, n_regions=len(shown), random_state=1)
+    assert error(mixtures.predict(image), np.take(shown, truth)) < limit
+
+
+@pytest.mark.filterwarnings("ignore:The classes")
+@pytest.mark.parametrize("shape", [(1, 1), (1, 200), (200, 1), (2, 2), (3, 40), (17, 8)])
+def test_tiny_images_get_valid_labels(mixtures, network, shape):
+    image = MOSAIC[: shape[0], : shape[1]]
+    for model in (mixtures, network, segmenter(2).fit(image), trained([image, image + 9])):
+        result = model.segment(image)
+        assert result.labels.shape == shape
+        assert np.isin(result.labels, model.classes_).all()
+        assert_allclose(result.proba.sum(axis=-1), 1)
+
+
+def test_images_without_noise():
+    image = HALVES.astype(float)
+    assert error(segmenter().fit(image, HALVES).predict(image.T), HALVES.T) < 0.01
+    assert error(trained([0 * image, 0 * image + 1]).predict(image), HALVES) < 0.01
+    assert error_without_labels(image, HALVES) < 0.03
+    with pytest.warns(UserWarning, match="empty"):
+        assert not segmenter(2).fit_predict(0 * image).any()
+
+
+def test_a_flat_region_among_textures():
+    image = np.where(TRUTH == 1, 120, MOSAIC)
+    model = trained([EXAMPLES[0], np.full((64, 64), 120), EXAMPLES[2]])
+    assert error(model.predict(image)) < 0.02
+    assert error_without_labels(image) < 0.02
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda x: np.dstack([x] * 3), lambda x: x * 1e-200, lambda x: x * 1e200, lambda x: x + 1e12],
+    ids=["grey as RGB", "small", "large", "offset"],
+)
+def test_the_storage_does_not_matter(mixtures, change):
+    labels = trained([change(example) for example in EXAMPLES]).predict(change(MOSAIC))
+    assert error(labels, mixtures.predict(MOSAIC)) < 0.002
+    assert error_without_labels(change(MOSAIC)) < 0.015
+
+
+def test_one_wild_pixel_does_no_harm():
+    assert error_without_labels(np.where((ROWS == 99) & (COLUMNS == 99), -3e38, MOSAIC)) < 0.015
+
+
+@pytest.mark.parametrize(
+    "missing",
+    [
+        (ROWS < 21) | (COLUMNS > 230),
+        np.hypot(ROWS - 120, COLUMNS - 130) < 60,
+        np.random.default_rng(0).random(TRUTH.shape) < 0.05,
+        ROWS % 8 == 0,
+    ],
+    ids=["frame", "disc", "scattered", "rows"],
+)
+def test_nodata(mixtures, network, missing):
+    image = np.where(missing, np.nan, MOSAIC)
+    for model, limit in ((mixtures, 0.03), (network, 0.15)):
+        labels = model.predict(image)
+        assert_array_equal(labels < 0, missing)
+        assert error(labels) < limit
+    assert error_without_labels(image) < 0.04
+
+
+def test_nothing_but_nodata(either):
+    assert (either.predict(np.full((20, 30), np.nan)) == -1).all()
+
+
+@pytest.mark.parametrize("block", [1, 2, 3, 5, 13])
+def test_block_sizes(block):
+    assert error(trained(block_size=block).predict(MOSAIC)) < 0.05
+    assert error_without_labels(MOSAIC, block_size=block) < 0.05
+
+
+def test_scribbles():
+    model = segmenter().fit(MOSAIC, np.where(ROWS % 80 == 40, TRUTH, -1))
+    assert error(model.labels_) < 0.015
+    assert not model.emission_.context_
+
+
+def test_several_images_without_labels():
+    other, truth = make_mosaic((200, 240), random_state=5)
+    assert segmenter(3).fit([MOSAIC, other]).score([MOSAIC, other], [TRUTH, truth]) > 0.98
+    assert segmenter(3).fit(EXAMPLES).score(MOSAIC, TRUTH) > 0.98
+
+
+@pytest.mark.parametrize("k", range(3))
+def test_a_class_may_be_brighter_than_its_example(mixtures, k):
+    for brighter in (MOSAIC + 50, MOSAIC * 1.4):
+        assert error(mixtures.predict(np.where(k == TRUTH, brighter, MOSAIC))) < 0.015
+
+
+@pytest.mark.parametrize("step", [[10], [8, 0, -8]], ids=["brightness", "colour"])
+def test_classes_of_one_texture(random, step):
+    first, second, scene = random.normal(100, 10, (3, *HALVES.shape, len(step)))
+    scene += HALVES[..., None] * step
+    assert error(trained([first, second + step]).predict(scene), HALVES) < 0.015
+    assert error_without_labels(scene, HALVES) < 0.015
+
+
+def dotted(seed):
+    """Colour noise in two classes, which differ only in sparse dots in one of them."""
+    random = np.random.default_rng(seed)
+    truth = np.kron(random.permutation(np.arange(16) % 2).reshape(4, 4), np.ones((64, 64), int))
+    dots = (ROWS % 32 // 3 == 5) & (COLUMNS % 32 // 3 == 5) & (truth == 1)
+    return random.normal(size=(*truth.shape, 3)) + 3 * dots[..., None], truth
+
+
+def test_context_is_used_where_textures_do_not_explain_the_labels():
+    images, maps = map(list, zip(*map(dotted, range(3))))
+    images[0][:30, :50] = np.nan
+    model = segmenter(beta=0.1).fit(images[:2], maps[:2])
+    assert model.emission_.context_
+    assert model.score(images[2], maps[2]) > 0.9
+    assert not segmenter().fit(MOSAIC, TRUTH).emission_.context_
+
+
+def test_the_network_is_reproducible_and_plain(network):
+    again = pickle.loads(pickle.dumps(segmenter(context=True).fit(*make_mosaic(random_state=5))))
+    assert_array_equal(again.predict_proba(MOSAIC), network.predict_proba(MOSAIC))
+    for value in vars(again.emission_).values():
+        assert isinstance(value, np.ndarray | int | float)
+
+
+def test_beta_is_respected(either, monkeypatch):
+    monkeypatch.setattr(either, "beta", 1e5)
+    assert np.ptp(either.predict(MOSAIC)) == 0
+
+
+def test_chunks_agree_with_the_whole(either):
+    dask_array = pytest.importorskip("dask.array")
+    image = np.hstack([MOSAIC, MOSAIC[:, ::-1], MOSAIC])[:128]
+    chunked = either.predict(dask_array.from_array(image, (128, 250)))
+    assert error(chunked.compute(scheduler="synchronous"), either.predict(image)) < 0.01
+
+
+@pytest.mark.parametrize("option", [{"order": 0}, {"n_components": 0}, {"context": "yes"}])
+def test_bad_parameters_are_named(option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        HMRFSegmenter(2, emission=TextureEmission(**option)).fit(MOSAIC)
