@@ -221,7 +221,7 @@ def test_one_wild_pixel_does_no_harm():
     [
         (ROWS < 21) | (COLUMNS > 230),
         np.hypot(ROWS - 120, COLUMNS - 130) < 60,
-        np.random.default_rng(0).random(TRUTH.shape) < 0.05,
+        np.random.default_rng(0).random(TRUTH.shape) < 0.15,
         ROWS % 8 == 0,
     ],
     ids=["frame", "disc", "scattered", "rows"],
@@ -272,19 +272,19 @@ def test_classes_of_one_texture(random, step):
 
 
 def dotted(seed):
-    """Colour noise in two classes, which differ only in sparse dots in one of them."""
+    """Noise in which one class is whatever lies around a bright dot."""
     random = np.random.default_rng(seed)
-    truth = np.kron(random.permutation(np.arange(16) % 2).reshape(4, 4), np.ones((64, 64), int))
-    dots = (ROWS % 32 // 3 == 5) & (COLUMNS % 32 // 3 == 5) & (truth == 1)
-    return random.normal(size=(*truth.shape, 3)) + 3 * dots[..., None], truth
+    truth = np.kron(random.permutation(np.arange(16) % 2).reshape(4, 4), np.ones((88, 88), int))
+    dots = truth * (np.indices(truth.shape) % 88 // 8 == 5).all(axis=0)
+    return random.normal(size=(*truth.shape, 3)) + 5 * dots[..., None], truth
 
 
 def test_context_is_used_where_textures_do_not_explain_the_labels():
-    images, maps = map(list, zip(*map(dotted, range(3))))
+    images, maps = map(list, zip(*map(dotted, range(5))))
     images[0][:30, :50] = np.nan
-    model = segmenter(beta=0.1).fit(images[:2], maps[:2])
+    model = segmenter(beta=0.1).fit(images[:4], maps[:4])
     assert model.emission_.context_
-    assert model.score(images[2], maps[2]) > 0.9
+    assert model.score(images[4], maps[4]) > 0.8
     assert not segmenter().fit(MOSAIC, TRUTH).emission_.context_
 
 

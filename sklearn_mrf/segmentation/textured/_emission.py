@@ -25,8 +25,8 @@ from .._sites import block_labels, split_blocks, to_pixels, vectors_of
 from .._tiles import spread
 from ._blocks import WINDOW, describe_blocks, gain_direction, opponent_planes
 from ._borders import follow_scores, refine_borders
-from ._cells import CELL, REACH, describe_cells, interpolate
-from ._network import Network, fit_network
+from ._cells import REACH, describe_cells, interpolate
+from ._network import Network, fit_network, sample_cells
 from ._scene import FREEDOM, POOLING, adapt, find_textures, vote
 
 # How far a class in a scene may be from its example: in the log of its contrast, in brightness
@@ -37,7 +37,6 @@ _FEWEST_BLOCKS = 100  # that a scene needs for its classes to be refitted
 # The mixtures give way to the network if they get this share of some label maps wrong, and those
 # have enough labelled pixels to train it.
 _UNEXPLAINED, _FEWEST_PIXELS, _CHECKED_MAPS = 0.18, 2**15, 8
-_TRAINING_CELLS, _FEWEST_CELLS = 2**17, 2**9  # in all, and of a rare class
 # The network has seen each cell's surroundings, so a strong prior would count them twice.
 _CONTEXT_BETA = 0.1
 
@@ -183,8 +182,12 @@ class TextureEmission(Emission):
     ) -> None:
         """Train the network, if it is asked for or the fitted mixtures fall short."""
         if self._falls_short(load, n_images, block) if is_auto(self.context) else self.context:
-            parts = [self._sample_cells(*load(i), n_images, random) for i in range(n_images)]
-            X, y = (np.concatenate(arrays) for arrays in zip(*filter(None, parts)))
+            parts = (
+                sample_cells(self._planes(image), labels, n_images, random)
+                for image, labels in map(load, range(n_images))
+                if labels.max() >= 0
+            )
+            X, y = map(np.concatenate, zip(*parts))
             if y.min() < y.max():
                 network = fit_network(X, y, len(self.component_weights_), random)
                 self.input_layer_, self.hidden_layer_, self.output_layer_ = network
@@ -204,21 +207,6 @@ class TextureEmission(Emission):
             wrong = (vote(scores, sites) != truth) & (scores.argmax(axis=0) != truth)
             n_wrong += wrong[truth >= 0].sum()
         return n_pixels >= _FEWEST_PIXELS and n_wrong > _UNEXPLAINED * n_blocks
-
-    def _sample_cells(
-        self, image: Image, labels: Array, n_images: int, random: np.random.Generator
-    ) -> tuple[Array, Array] | None:
-        """Draw an image's share of the training cells, with its classes in their proportions."""
-        y = block_labels(labels, CELL).ravel()
-        counts = np.bincount(y[y >= 0])
-        if not counts.any():
-            return None
-        quotas = np.maximum(_TRAINING_CELLS * counts // counts.sum(), _FEWEST_CELLS) // n_images + 1
-        chosen = np.concatenate(
-            [random.permutation(np.flatnonzero(y == k))[:quota] for k, quota in enumerate(quotas)]
-        )
-        cells = describe_cells(self._planes(image))
-        return cells.reshape(*cells.shape[:2], -1).transpose(2, 0, 1)[chosen], y[chosen]
 
     def _score(self, X: Array) -> Array:
         stacked = Mixture(

@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._compile import Array
+from .._sites import block_labels
+from ._cells import CELL, describe_cells
 
 _HIDDEN = (64, 32)
+_TRAINING_CELLS, _FEWEST_CELLS = 2**17, 2**9  # in all, and of a rare class
 _ROUNDS, _ROUND_SIZE = 32, (2**11, 2**14)
 # Wide averages have few independent samples, so without noise they give away places, not classes.
 _NOISE = (0.05, 0.1, 0.3, 0.6)
@@ -27,6 +30,20 @@ class Network(NamedTuple):
             values = layer[:-1].T @ (values if layer is self.first else values.clip(0))
             values += layer[-1][:, None]
         return values.reshape(-1, *cells.shape[2:])
+
+
+def sample_cells(
+    planes: Array, labels: Array, n_images: int, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """Draw one image's share of the training cells, with its classes in their proportions."""
+    y = block_labels(labels, CELL).ravel()
+    counts = np.bincount(y[y >= 0])
+    quotas = np.maximum(_TRAINING_CELLS * counts // counts.sum(), _FEWEST_CELLS) // n_images + 1
+    chosen = np.concatenate(
+        [random.permutation(np.flatnonzero(y == k))[:quota] for k, quota in enumerate(quotas)]
+    )
+    cells = describe_cells(planes)
+    return cells.reshape(*cells.shape[:2], -1).transpose(2, 0, 1)[chosen], y[chosen]
 
 
 def fit_network(X: Array, y: Array, n_classes: int, random: np.random.Generator) -> Network:

@@ -5,6 +5,7 @@ which a scene reveals without any label.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -79,13 +80,10 @@ def _class_scores(classes: Mixture, points: Array) -> Array:
     return classes._replace(weights=np.ones(len(classes.weights))).component_scores(points, FREEDOM)
 
 
-class AdaptedScore(NamedTuple):
-    trained: Callable[[Array], Array]
-    projection: Projection
-    classes: Mixture
-
-    def __call__(self, X: Array) -> Array:
-        return _TRAINED_WEIGHT * self.trained(X) + _class_scores(self.classes, self.projection(X)).T
+def _adapted_score(
+    trained: Callable[[Array], Array], projection: Projection, classes: Mixture, X: Array
+) -> Array:
+    return _TRAINED_WEIGHT * trained(X) + _class_scores(classes, projection(X)).T
 
 
 def vote(scores: Array, sites: Image) -> Array:
@@ -101,7 +99,7 @@ def adapt(trained: Callable[[Array], Array], sites: Image) -> Callable[[Array], 
     for _ in range(_ADAPTATIONS):
         classes = _fit_classes(points, vote(scores, sites), len(anchor))
         scores = _TRAINED_WEIGHT * anchor + _class_scores(classes, points)
-    return AdaptedScore(trained, projection, classes)
+    return partial(_adapted_score, trained, projection, classes)
 
 
 def find_textures(sites: Image, n_classes: int, search: Search) -> Array:
