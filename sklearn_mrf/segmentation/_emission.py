@@ -118,6 +118,11 @@ class Emission(BaseEstimator):
         """Return the function that scores the sites of this scene."""
         return self._score
 
-    def _pixel_labeller(self, image: Image, block: int) -> Callable[[Array], Array]:
+    @property
+    def _auto_beta(self) -> float | None:
+        """What beta="auto" means, if the emission knows better than the general rule."""
+        return None
+
+    def _pixel_labeller(self, image: Image, sites: Image, block: int) -> Callable[[Array], Array]:
         """Return the function that turns the labels of this image's sites into its pixels'."""
         return partial(to_pixels, block=block, shape=image.shape)

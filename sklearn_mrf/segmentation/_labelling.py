@@ -48,6 +48,10 @@ class Labeller(NamedTuple):
         lattice = lattice_of(sites, self.inference.geometry)
         return make_field(lattice, len(self.values) - 1, vectors_of(sites), score)
 
+    def _smoothing(self, field: Field) -> Smoothing:
+        beta = self.emission._auto_beta if self.inference.beta == "auto" else None
+        return self.inference.smoothing(field) if beta is None else Smoothing(beta)
+
     def segment(
         self,
         item: Any,
@@ -64,11 +68,11 @@ class Labeller(NamedTuple):
         image = image if survey else image.cropped()
         sites = self.emission._sites(image, self.block)
         field = self._field(sites, survey.score if survey else self.emission._scorer(sites))
-        to_pixel_labels = self.emission._pixel_labeller(image, self.block)
+        to_pixel_labels = self.emission._pixel_labeller(image, sites, self.block)
         cropped_shape = image.shape
         del image, sites  # the cut needs the memory
 
-        smoothing = survey.smoothing if survey else self.inference.smoothing(field)
+        smoothing = survey.smoothing if survey else self._smoothing(field)
         fixed = None if known is None else known(shape)[box]
         if fixed is not None:
             field.clamp(field.lattice.framed(block_labels(fixed, self.block), -1))
@@ -120,7 +124,7 @@ class Labeller(NamedTuple):
         parts = [self.emission._sites(self.read(window, name), self.block) for window in windows]
         sites = parts[0].with_planes(join_tiles([part.planes for part in parts], np.nan))
         score = self.emission._scorer(sites)
-        smoothing = self.inference.smoothing(self._field(sites, score))
+        smoothing = self._smoothing(self._field(sites, score))
         return Survey(score, smoothing._replace(solution=None))
 
     def _chunk(self, name: str, return_proba: bool, chunk: Array, survey: Survey) -> Any:

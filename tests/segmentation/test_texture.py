@@ -136,7 +136,8 @@ def test_cells_are_interpolated_at_the_centres_of_blocks(random, block):
     cells = random.normal(size=(5, 7))
     centres = (np.mgrid[0:19:block, 0:28:block] + block / 2) / _cells.CELL - 0.5
     expected = map_coordinates(cells, centres, order=1, mode="nearest")
-    assert_allclose(_cells.interpolate(cells, block, (19, 28)), expected, atol=1e-6)
+    found = _cells.interpolate(cells, block / _cells.CELL, expected.shape)
+    assert_allclose(found, expected, atol=1e-6)
 
 
 def test_cells_see_no_further_than_their_reach(random):
@@ -282,8 +283,9 @@ def dotted(seed):
 def test_context_is_used_where_textures_do_not_explain_the_labels():
     images, maps = map(list, zip(*map(dotted, range(5))))
     images[0][:30, :50] = np.nan
-    model = segmenter(beta=0.1).fit(images[:4], maps[:4])
+    model = segmenter().fit(images[:4], maps[:4])
     assert model.emission_.context_
+    assert_array_equal(model.beta_, 0.1)
     assert model.score(images[4], maps[4]) > 0.8
     assert not segmenter().fit(MOSAIC, TRUTH).emission_.context_
 

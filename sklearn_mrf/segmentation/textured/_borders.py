@@ -18,7 +18,7 @@ from .._mixtures import Mixture, fit_mixture, shrink
 from .._sites import to_pixels
 from .._solvers import Effort, graph_cut
 from .._tiles import spread
-from ._cells import interpolate
+from ._cells import from_quarters
 from ._scene import EIGHT_NEIGHBOURS
 
 _TRAINING_PIXELS = 2000
@@ -104,11 +104,11 @@ def refine_borders(
     return labels
 
 
-def follow_scores(scores: Array, shape: tuple[int, ...], block: int, blocks: Array) -> Array:
-    """Give each pixel the class that its cells favour, of those in the blocks around it."""
+def follow_scores(quarters: Array, shape: tuple[int, ...], block: int, blocks: Array) -> Array:
+    """Give each pixel the class that the scores favour, of those in the blocks around it."""
     labels, best = np.full(shape, -1, blocks.dtype), np.full(shape, -np.inf, np.float32)
-    for k in np.unique(blocks[blocks >= 0]):
-        score = interpolate(scores[k], 1, shape)
+    for k in np.unique(blocks[blocks >= 0]).tolist():
+        score = from_quarters(quarters[4 * k : 4 * k + 4], block, shape)
         wins = to_pixels(binary_dilation(blocks == k, _SQUARE), block, shape) & (score > best)
         labels, best = np.where(wins, k, labels), np.where(wins, score, best)
     return labels

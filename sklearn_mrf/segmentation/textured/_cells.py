@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
 
 from ..._compile import Array
+from .._sites import split_blocks
 from ._blocks import RESPONSE_FLOOR, binomial_blur, block_means
 
 CELL = 4
@@ -59,13 +60,31 @@ def _spots(plane: Array) -> Iterator[Array]:
         yield block_means(np.sqrt(np.abs(bounds - half)), CELL // 2)
 
 
-def interpolate(cells: Array, block: int, shape: tuple[int, ...]) -> Array:
-    """Return the values of (..., rows, columns) cells at the centres of an image's blocks."""
+def interpolate(cells: Array, step: float, shape: tuple[int, ...]) -> Array:
+    """Resample (..., rows, columns) to a grid of this shape, whose squares are `step` cells."""
     for axis, size in zip((-1, -2), shape[::-1]):
         last = cells.shape[axis] - 1
-        at = ((np.arange(0, size, block) + block / 2) / CELL - 0.5).clip(0, last)
+        at = ((np.arange(size) + 0.5) * step - 0.5).clip(0, last)
         before = at.astype(int)
         share = (at - before).astype(np.float32).reshape(-1, *[1] * (-1 - axis))
         low, high = cells.take(before, axis), cells.take(before + 1, axis, mode="clip")
         cells = low + share * (high - low)
     return cells
+
+
+def to_quarters(cells: Array, block: int, shape: tuple[int, ...]) -> Array:
+    """Return (values x 4, block rows, block columns): the values in each quarter of a block."""
+    grid = tuple(2 * -(-size // block) for size in shape)
+    quarters = split_blocks(interpolate(cells, block / 2 / CELL, grid), 2)
+    return quarters.reshape(-1, *quarters.shape[2:])
+
+
+def mean_of_quarters(X: Array) -> Array:
+    return X.reshape(len(X), X.shape[1] // 4, 4).mean(axis=2)
+
+
+def from_quarters(quarters: Array, block: int, shape: tuple[int, ...]) -> Array:
+    """Return the pixels of one value's (4, block rows, block columns), with 0 for nodata."""
+    rows, columns = quarters.shape[1:]
+    grid = np.nan_to_num(quarters.astype(np.float32)).reshape(2, 2, rows, columns)
+    return interpolate(grid.transpose(2, 0, 3, 1).reshape(2 * rows, -1), 2 / block, shape)

@@ -25,7 +25,7 @@ from .._sites import block_labels, split_blocks, to_pixels, vectors_of
 from .._tiles import spread
 from ._blocks import WINDOW, describe_blocks, gain_direction, opponent_planes
 from ._borders import follow_scores, refine_borders
-from ._cells import REACH, describe_cells, interpolate
+from ._cells import REACH, describe_cells, mean_of_quarters, to_quarters
 from ._network import Network, fit_network, sample_cells
 from ._scene import FREEDOM, POOLING, adapt, find_textures, vote
 
@@ -126,13 +126,12 @@ class TextureEmission(Emission):
     def _planes(self, image: Image) -> Array:
         return opponent_planes(image, self.center_, self.unit_, self.n_planes_)
 
-    def _cell_scores(self, image: Image) -> Array:
-        network = Network(self.input_layer_, self.hidden_layer_, self.output_layer_)
-        return network.scores(describe_cells(self._planes(image)))
-
     def _sites(self, image: Image, block: int) -> Image:
         if self.context_:
-            values = interpolate(self._cell_scores(image), block, image.shape)
+            network = Network(self.input_layer_, self.hidden_layer_, self.output_layer_)
+            values = to_quarters(
+                network.scores(describe_cells(self._planes(image))), block, image.shape
+            )
         else:
             values = describe_blocks(self._planes(image), block)
         if image.valid is not None:
@@ -216,12 +215,12 @@ class TextureEmission(Emission):
 
     def _scorer(self, sites: Image) -> Callable[[Array], Array]:
         if self.context_:
-            return np.array  # the sites are scores already
+            return mean_of_quarters  # the sites are scores already
         apart = self._thinned(sites)[0]
         return adapt(self._score, apart) if apart.n_valid >= _FEWEST_BLOCKS else self._score
 
-    def _pixel_labeller(self, image: Image, block: int) -> Callable[[Array], Array]:
+    def _pixel_labeller(self, image: Image, sites: Image, block: int) -> Callable[[Array], Array]:
         if self.context_:
-            return partial(follow_scores, self._cell_scores(image), image.shape, block)
+            return partial(follow_scores, sites.planes, image.shape, block)
         offsets = offsets_of_order(self.order)
         return partial(refine_borders, self._planes(image), image.valid, offsets, block)
