@@ -18,12 +18,14 @@ from ..images._image import Image
 from ._clustering import Search, cluster
 from ._sites import block_vectors, to_pixels
 
+# Returns a training image and the class indices of its pixels.
+Load = Callable[[int], tuple[Image, Array]]
+
 
 class Emission(BaseEstimator):
     """The part of a segmenter that turns sites into log-likelihoods."""
 
     _block_size: ClassVar[int] = 1
-    _halo: ClassVar[int] = 48  # the sites around a chunk that its labels may depend on
     _sites_per_class: ClassVar[int] = 20_000  # the most that training draws
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -118,6 +120,19 @@ class Emission(BaseEstimator):
         """Return the function that scores the sites of this scene."""
         return self._score
 
-    def _pixel_labeller(self, image: Image, block: int) -> Callable[[Array], Array]:
+    def _review(self, load: Load, n_images: int, block: int, random: np.random.Generator) -> None:
+        """After a fit to labelled sites, learn what only whole images and their maps can teach."""
+
+    @property
+    def _halo(self) -> int:
+        """The sites around a chunk that its labels may depend on."""
+        return 48
+
+    @property
+    def _auto_beta(self) -> float | None:
+        """What beta="auto" means, if the emission knows better than the general rule."""
+        return None
+
+    def _pixel_labeller(self, image: Image, sites: Image, block: int) -> Callable[[Array], Array]:
         """Return the function that turns the labels of this image's sites into its pixels'."""
         return partial(to_pixels, block=block, shape=image.shape)

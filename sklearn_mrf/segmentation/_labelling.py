@@ -41,6 +41,10 @@ class Labeller(NamedTuple):
         lattice = lattice_of(sites, self.inference.geometry)
         return make_field(lattice, len(self.values) - 1, vectors_of(sites), score)
 
+    def smoothing(self, field: Field) -> Smoothing:
+        beta = self.emission._auto_beta if self.inference.beta == "auto" else None
+        return self.inference.smoothing(field) if beta is None else Smoothing(beta)
+
     def segment(
         self,
         item: Any,
@@ -57,11 +61,11 @@ class Labeller(NamedTuple):
         image = image if survey else image.cropped()
         sites = self.emission._sites(image, self.block)
         field = self.field(sites, (survey and survey.score) or self.emission._scorer(sites))
-        to_pixel_labels = self.emission._pixel_labeller(image, self.block)
+        to_pixel_labels = self.emission._pixel_labeller(image, sites, self.block)
         cropped_shape = image.shape
         del image, sites  # the cut needs the memory
 
-        smoothing = (survey and survey.smoothing) or self.inference.smoothing(field)
+        smoothing = (survey and survey.smoothing) or self.smoothing(field)
         fixed = None if known is None else known(shape)[box]
         if fixed is not None:
             field.clamp(field.lattice.framed(block_labels(fixed, self.block), -1))

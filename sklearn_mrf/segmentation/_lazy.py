@@ -59,7 +59,7 @@ def _survey(labeller: Labeller, name: str, windows: list[Array]) -> Survey:
     if len(windows) > 1 and sites.n_valid < _LEAST_SHARE * sites.planes[0].size:
         return Survey(None, None)  # the windows missed the data, so each chunk looks at its own
     score = labeller.emission._scorer(sites)
-    smoothing = labeller.inference.smoothing(labeller.field(sites, score))
+    smoothing = labeller.smoothing(labeller.field(sites, score))
     return Survey(score, smoothing._replace(solution=None))
 
 

@@ -8,7 +8,7 @@ from .._compile import Array
 from ..images._image import Image
 from ..images._tiles import choose_tiles, join_tiles, spread
 from ._clustering import Search
-from ._emission import Emission
+from ._emission import Emission, Load
 from ._sites import block_labels, vectors_of
 
 # Without labels a sixteenth of the sites is sampled, within these bounds, from this many images.
@@ -18,16 +18,13 @@ _MAX_IMAGES = 256
 
 def fit_to_labels(
     emission: Emission,
-    load: Callable[[int], tuple[Image, Array]],
+    load: Load,
     n_images: int,
     n_classes: int,
     block: int,
     random: np.random.Generator,
 ) -> Array:
-    """Fit to an even sample of each class's sites, and return how many each had.
-
-    `load` returns an image and its pixels' class indices.
-    """
+    """Fit to an even sample of each class's sites, and return how many each had."""
     limit = emission._sites_per_class
     kept: dict[int, tuple[Array, Array]] = {}  # the sites with the lowest random keys so far
     for index in range(n_images):
@@ -37,7 +34,7 @@ def fit_to_labels(
         sites = emission._sites(image, block)
         labels = block_labels(labels, block)
         labels = labels if sites.valid is None else np.where(sites.valid, labels, -1)
-        for k in np.flatnonzero(np.bincount(labels[labels >= 0])):
+        for k in np.flatnonzero(np.bincount(labels[labels >= 0])).tolist():
             members = np.flatnonzero(labels == k)
             keys, members = _lowest(random.random(len(members)), members, limit)
             X = sites.planes.reshape(sites.n_channels, -1).T[members]
@@ -47,6 +44,7 @@ def fit_to_labels(
         raise ValueError("Every labelled pixel is nodata, so there is nothing to learn from.")
     y = np.concatenate([np.full(len(keys), k) for k, (keys, _) in kept.items()])
     emission._fit_sites(np.concatenate([X for _, X in kept.values()]), y == np.c_[:n_classes])
+    emission._review(load, n_images, block, random)
     return np.bincount(y, minlength=n_classes)
 
 

@@ -171,7 +171,7 @@ class Descriptor:
             raise TooSmallError(
                 f"{image.name} is too small at level {level}: it has {image.n_valid} valid pixels "
                 f"in {' x '.join(map(str, image.shape))}, and a square of {side} x {side} "
-                f"without nodata is needed. {'Lower n_levels.' if level else 'Use a larger image or region.'}"
+                f"without nodata is needed. {'Lower n_levels' if level else 'Enlarge the region'}."
             )
         return keep, count
 
