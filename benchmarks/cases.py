@@ -1,0 +1,212 @@
+"""Evidence with known truth, for the regret benchmark.
+
+A case is a log-likelihood, with the classes last, and a truth that is -1 where it is not scored.
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy.ndimage import gaussian_filter, maximum_filter
+from skimage.draw import disk, line
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.mixture import GaussianMixture
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from sklearn_mrf import HMRFSegmenter, read_image, read_labels
+from sklearn_mrf.images._validation import check_image
+from sklearn_mrf.segmentation._sites import vectors_of
+
+from . import common
+
+SQUARE, CUBE = (160, 160), (36, 36, 36)
+
+
+def board(square, side=160):
+    return (np.indices((side, side)) // square).sum(axis=0) % 2
+
+
+def blobs(scale, n_classes, shape=SQUARE, seed=0):
+    return common.blobs(shape, n_classes, scale, np.random.default_rng(seed))
+
+
+def lines(width, n_lines, seed=0):
+    truth, side = np.zeros(SQUARE, int), SQUARE[0]
+    for i, (start, end) in enumerate(np.random.default_rng(seed).integers(side, size=(n_lines, 2))):
+        (truth.T if i % 2 else truth)[line(0, start, side - 1, end)] = 1
+    return maximum_filter(truth, width)
+
+
+def spots(radius, n_spots, n_others, seed=0):
+    """Return a rare class of small discs among broad regions of the other classes."""
+    truth = blobs(14, n_others, seed=seed)
+    for centre in np.random.default_rng(seed).integers(SQUARE, size=(n_spots, 2)):
+        truth[disk(centre, radius, shape=SQUARE)] = n_others
+    return truth
+
+
+def flipped(truth, share):
+    """A share of the sites shows another class."""
+    random, n_classes = np.random.default_rng(1), truth.max() + 1
+    shift = random.integers(1, n_classes, truth.shape) * (random.random(truth.shape) < share)
+    seen = np.eye(n_classes, dtype=bool)[(truth + shift) % n_classes]
+    return np.log(np.where(seen, 1 - share, share / (n_classes - 1))), truth
+
+
+def gaussian(truth, deviation, blur=0.0, white=0.0, ordered=True):
+    """The means are 0, 1, 2, ..., or else all 1 apart, and the noise is taken to be independent.
+
+    In fact it is smoothed over `blur` sites, but for a share `white` of its variance.
+    """
+    random, n_classes = np.random.default_rng(1), truth.max() + 1
+    means = np.arange(n_classes)[:, None] if ordered else np.eye(n_classes) / np.sqrt(2)
+    shared, own = random.normal(size=(2, *truth.shape, means.shape[1]))
+    shared = gaussian_filter(shared, [blur] * truth.ndim + [0], mode="wrap")
+    noise = np.sqrt(1 - white) * shared / shared.std() + np.sqrt(white) * own
+    image = means[truth] + deviation * noise
+    return -0.5 * ((image[..., None, :] - means) ** 2).sum(axis=-1) / deviation**2, truth
+
+
+def smoothed(truth, deviation, blur):
+    """Signal and noise are blurred alike, as in a network's logits."""
+    evidence, _ = gaussian(truth, deviation, ordered=False)
+    return 10 * gaussian_filter(evidence, [blur] * truth.ndim + [0]), truth
+
+
+def blocks(image, size):
+    rows, columns = image.shape[0] // size, image.shape[1] // size
+    tiles = image[: rows * size, : columns * size].reshape(rows, size, columns, size, -1)
+    return tiles.transpose(0, 2, 4, 1, 3).reshape(rows, columns, -1, size**2)
+
+
+def majority(truth, size):
+    values = np.unique(truth).astype(int)
+    return values[(blocks(truth, size)[..., 0, :, None] == values).sum(axis=2).argmax(axis=-1)]
+
+
+def classifier(kind, X, y):
+    """Return a function from features to log-likelihoods."""
+    if kind == "mixtures":
+        options = {"reg_covar": 0.1, "tol": 0.01, "random_state": 0}
+        models = [GaussianMixture(8, **options).fit(X[y == k]) for k in np.unique(y)]
+        return lambda X: np.stack([model.score_samples(X) for model in models], axis=-1)
+    if kind == "forest":
+        model = RandomForestClassifier(40, random_state=0).fit(X, y)
+    else:
+        svm = make_pipeline(StandardScaler(), SVC(C=100))
+        model = CalibratedClassifierCV(svm, ensemble=False).fit(X, y)
+    return lambda X: np.log(model.predict_proba(X).clip(1e-3) * len(y) / np.bincount(y))
+
+
+def aerial_blocks(data, tile, part, kind):
+    """Blocks of 4 x 4: their grey values for mixtures, and else the moments of their colours."""
+    folder = data / f"segmentation/aerial/tile{tile}"
+    truth = majority(read_labels(folder / f"{part}_truth.png"), 4)
+    pixels = blocks(read_image(folder / f"{part}.jpg").astype(float), 4)
+    moments = np.concatenate([pixels.mean(axis=3), pixels.std(axis=3)], axis=2)
+    features = pixels.mean(axis=2) if kind == "mixtures" else moments
+    return features.reshape(truth.size, -1), np.where(truth == 255, -1, truth)
+
+
+@cache
+def aerial_classifier(data, tile, kind):
+    parts = [aerial_blocks(data, tile, part, kind) for part in range(1, 6)]
+    X, y = np.concatenate([X for X, _ in parts]), np.concatenate([y.ravel() for _, y in parts])
+    sample = np.random.default_rng(0).permutation(np.flatnonzero(y >= 0))[:10000]
+    return classifier(kind, X[sample], y[sample])
+
+
+def aerial(data, tile, part, kind):
+    features, truth = aerial_blocks(data, tile, part, kind)
+    return aerial_classifier(data, tile, kind)(features).reshape(*truth.shape, -1), truth
+
+
+def prague(data, number, block_size):
+    """The evidence of the texture emission, trained on an example of each class."""
+    folder = data / f"segmentation/prague/{number:02}"
+    examples = [read_image(path) for path in sorted(folder.glob("train_*.png"))]
+    model = HMRFSegmenter(emission="texture", block_size=block_size, random_state=0)
+    emission = model.fit(examples, range(len(examples))).emission_
+    image = check_image(folder / "image.png", "image", ndim=2, channel_axis="auto")
+    sites = emission._sites(image, block_size)
+    truth = majority(read_labels(folder / "truth.png"), block_size)
+    return emission._scorer(sites)(vectors_of(sites)).reshape(*truth.shape, -1), truth
+
+
+def indian_pines(data, kind, seed):
+    cube, train, test = common.indian_pines(data, seed)
+    score, known = classifier(kind, cube[train >= 0], train[train >= 0]), train[..., None]
+    evidence = score(cube.reshape(test.size, -1)).reshape(*test.shape, -1)
+    return np.where((known < 0) | (known == np.arange(16)), evidence, -np.inf), test
+
+
+def brainweb(data, noise, index=...):
+    """A Gaussian for each tissue, fitted to the truth."""
+    image, truth = common.brainweb(data, noise)
+    mean, spread = np.transpose(
+        [(image[truth == k].mean(), image[truth == k].std()) for k in range(3)]
+    )
+    return -0.5 * ((image[index][..., None] - mean) / spread) ** 2 - np.log(spread), truth[index]
+
+
+def development(data):
+    """Yield the named cases that the rule was developed on."""
+    yield "board 32, 30% flips", flipped(board(32, 256), 0.3)
+    yield "board 16, 30% flips", flipped(board(16), 0.3)
+    yield "board 4, 10% flips", flipped(board(4), 0.1)
+    yield "board 8, white", gaussian(board(8), 0.7)
+    yield "board 4, correlated", gaussian(board(4), 0.35, blur=1)
+    yield "board 32, correlated", gaussian(board(32), 0.6, blur=1.5)
+    yield "blobs 2, white", gaussian(blobs(2, 3), 0.5)
+    yield "blobs 10, faint", gaussian(blobs(10, 2), 2.0)
+    yield "blobs 6, 8 classes, flips", flipped(blobs(6, 8), 0.5)
+    yield "blobs 5, 16 classes", gaussian(blobs(5, 16, (100, 100)), 0.5, ordered=False)
+    yield "blobs 3, correlated", gaussian(blobs(3, 2), 0.4, blur=1)
+    yield "blobs 10, correlated", gaussian(blobs(10, 4), 0.5, blur=1, ordered=False)
+    yield "blobs 12, mixed noise", gaussian(blobs(12, 3), 0.6, blur=2.5, white=0.5)
+    yield "blobs 4, smooth logits", smoothed(blobs(4, 4), 0.7, 1.5)
+    yield "3D, white", gaussian(blobs(3, 3, CUBE), 0.8)
+    yield "3D, correlated", gaussian(blobs(5, 2, CUBE), 0.6, blur=0.8)
+    yield "3D, mixed noise", gaussian(blobs(4, 2, CUBE), 0.8, blur=1.2, white=0.5)
+    yield "lines 1, white", gaussian(lines(1, 12), 0.3)
+    yield "lines 1, flips", flipped(lines(1, 10), 0.03)
+    yield "lines 3, white", gaussian(lines(3, 8), 0.6)
+    yield "lines 2, correlated", gaussian(lines(2, 8), 0.3, blur=1)
+    yield "lines and blobs of one class", gaussian(lines(1, 6) | blobs(14, 2), 0.35)
+    yield "spots 2, white", gaussian(spots(2, 40, 2), 0.4)
+    yield "spots 4 alone, white", gaussian(spots(4, 12, 1), 0.7)
+    yield "spots 5 alone, correlated", gaussian(spots(5, 10, 1), 0.4, blur=1)
+    for tile, part in [(1, 6), (1, 8), (2, 6), (4, 6)]:
+        yield f"aerial {tile}/{part}, mixtures", aerial(data, tile, part, "mixtures")
+    for tile, part in [(1, 7), (2, 8), (4, 7)]:
+        yield f"aerial {tile}/{part}, forest", aerial(data, tile, part, "forest")
+    for number, size in [(1, 4), (3, 8), (4, 8), (5, 8), (7, 4), (9, 8)]:
+        yield f"Prague {number}, blocks of {size}", prague(data, number, size)
+    for kind in ("SVM", "forest"):
+        yield f"Indian Pines, {kind}", indian_pines(data, kind, 0)
+    yield "BrainWeb", brainweb(data, 0)
+    yield "BrainWeb, noise 12", brainweb(data, 12)
+    yield "BrainWeb slice", brainweb(data, 0, np.s_[:, 50])
+
+
+def held_out(data):
+    """Yield named cases that played no part in choosing the rule or its constants."""
+    yield "board 12, 25% flips", flipped(board(12), 0.25)
+    yield "board 6, mixed noise", gaussian(board(6), 0.45, blur=1.2, white=0.4)
+    yield "blobs 4, 6 classes", gaussian(blobs(4, 6, seed=21), 0.6, ordered=False)
+    yield "blobs 14, correlated", gaussian(blobs(14, 3, seed=22), 0.55, blur=1.7)
+    yield "blobs 7, smooth logits", smoothed(blobs(7, 3, seed=23), 1.2, 2.0)
+    yield "3D, 4 classes, correlated", gaussian(blobs(4, 4, CUBE, 24), 0.45, blur=0.9)
+    yield "lines 2, white", gaussian(lines(2, 9, 25), 0.45)
+    yield "lines 5, mixed noise", gaussian(lines(5, 5, 26), 0.5, blur=1.3, white=0.3)
+    yield "spots 3, flips", flipped(spots(3, 30, 3, 27), 0.15)
+    for tile, part in [(1, 7), (2, 7), (4, 7)]:
+        yield f"aerial {tile}/{part}, mixtures", aerial(data, tile, part, "mixtures")
+    for tile, part in [(1, 9), (2, 9), (4, 9)]:
+        yield f"aerial {tile}/{part}, forest", aerial(data, tile, part, "forest")
+    for number, size in [(2, 8), (6, 8), (8, 4), (10, 8)]:
+        yield f"Prague {number}, blocks of {size}", prague(data, number, size)
+    yield "Indian Pines, forest, another draw", indian_pines(data, "forest", 7)
+    yield "BrainWeb sagittal slice, noise 6", brainweb(data, 6, np.s_[30])
