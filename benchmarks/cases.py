@@ -192,7 +192,10 @@ def development(data):
 
 
 def held_out(data):
-    """Yield named cases that played no part in choosing the rule or its constants."""
+    """Yield named cases that played no part in choosing the rule or its constants.
+
+    Their evidence is new, though other models of the same real images did play a part.
+    """
     yield "board 12, 25% flips", flipped(board(12), 0.25)
     yield "board 6, mixed noise", gaussian(board(6), 0.45, blur=1.2, white=0.4)
     yield "blobs 4, 6 classes", gaussian(blobs(4, 6, seed=21), 0.6, ordered=False)

@@ -18,10 +18,13 @@ from ._tiles import choose_tiles, join_tiles
 
 _ROUNDS = 5
 _STRONGEST = 16  # evidence counts up to this many typical margins
-# These three were fitted on the development cases of the regret benchmark.
-_NOISE_FACTOR = 1.8
-_STRUCTURE_FACTOR = 0.85
-_ISLAND_POWER = 0.6
+# These were fitted to real and simulated cases like the regret benchmark's development set.
+_NOISE_FACTOR, _ISLAND_POWER, _SKEW_POWER, _SATURATION = 2.9, 0.76, 1.25, 1.33
+_STRUCTURE_FACTOR, _STAKE_POWER = 1.75, 0.25
+_LEAST_STAKE = 0.01  # keeps a pilot that overrules nothing from holding beta at 0
+_ORDER, _DOUBT_POWER = 1.1, 0.25
+# Photographs go beyond these, where it is detail and shading that pass for noise.
+_MAX_SKEW, _MAX_LENGTH = 1.5, 3.0
 # Of a larger field an eighth is sampled, within these bounds.
 _SAMPLE = 2**18, 2**21
 _SCALE_SAMPLE = 2**15
@@ -34,9 +37,12 @@ def automatic(field: Field, solver: Solver, effort: Effort) -> Smoothing:
     lattice = lattice.along_axes()
     pilot = Pilot(lattice, len(scores))
     evidence, patches = scores.take(pilot.sites, axis=1), find_patches(lattice, best)[pilot.sites]
-    unit = _typical_margin(evidence)
-    if not unit:
+    margins = _margins(evidence)
+    if not len(margins):
         return Smoothing(0.0)
+    unit = float(np.median(margins))
+    # Where the margins have a long tail so has the noise, and the median understates it.
+    skew = min(float(margins.clip(max=_STRONGEST * unit).mean(dtype=float)) / unit, _MAX_SKEW)
     evidence = np.maximum(evidence, -_STRONGEST * unit) / unit
     labels, residual = np.full(len(best), -1, np.int16), np.zeros(len(best), np.float32)
     beta = scale = 1 / pilot.n_axes
@@ -45,16 +51,24 @@ def automatic(field: Field, solver: Solver, effort: Effort) -> Smoothing:
         tally = tally_labels(evidence, found, patches)
         residual[pilot.sites] = tally.residual
         scale = _calibrate(evidence, tally, scale)
-        length = correlation_length(residual, labels, pilot.steps)
+        length = min(correlation_length(residual, labels, pilot.steps), _MAX_LENGTH)
         # Noise makes islands, whereas what is cut off a surviving patch may be detail. The cue
         # fades as the noise gets broader, since that joins patches too.
         islands = tally.island_share ** (_ISLAND_POWER / length**2)
-        noise = _NOISE_FACTOR * pilot.critical_beta * scale * length * islands
-        structure = _STRUCTURE_FACTOR * _erasing_beta(
-            tally.sums, lattice.borders(labels, len(scores))
-        )
+        # Erased structure looks like noise, so an unbounded scale would feed on itself.
+        amplitude = skew**_SKEW_POWER * scale / (scale + _SATURATION)
+        noise = _NOISE_FACTOR * pilot.critical_beta * amplitude * length * islands
+        # The less evidence there is to overrule, the less structure is worth risking.
+        stake = _LEAST_STAKE - tally.sums.trace() / len(found)
+        erasing = _erasing_beta(tally.sums, lattice.borders(labels, len(scores)))
+        structure = _STRUCTURE_FACTOR * stake**_STAKE_POWER * erasing
         beta = noise * structure / np.hypot(noise, structure) if structure else beta / 2
-    return Smoothing(float(beta * unit / dilution), temperature=float(scale * length * unit))
+    beta *= unit / dilution
+    # Mean field freezes in a prior far past its critical strength, and melts in one far short of
+    # it. Noise that neighbours share calls for more doubt.
+    order = _ORDER / length**_DOUBT_POWER
+    temperature = beta / (order * field.lattice.critical_beta(field.n_classes))
+    return Smoothing(float(beta), temperature=float(temperature))
 
 
 def _sample(field: Field) -> tuple[Lattice, Array, Array]:
@@ -70,13 +84,12 @@ def _sample(field: Field) -> tuple[Lattice, Array, Array]:
     return lattice, scores, scores.argmax(axis=0)
 
 
-def _typical_margin(scores: Array) -> float:
-    """Return the median lead of a site's best class over its second, where it has a finite one."""
+def _margins(scores: Array) -> Array:
+    """Return the lead of each site's best class over its second, where it has a finite one."""
     first, second = scores[0], np.full_like(scores[0], -np.inf)
     for row in scores[1:]:
         first, second = np.maximum(first, row), np.maximum(second, np.minimum(first, row))
-    margins = second[(second < 0) & (second > -np.inf)]
-    return -float(np.median(margins)) if len(margins) else 0.0
+    return -second[(second < 0) & (second > -np.inf)]
 
 
 def _calibrate(evidence: Array, tally: Tally, scale: float) -> float:
