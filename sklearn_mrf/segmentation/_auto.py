@@ -96,7 +96,8 @@ def _calibrate(evidence: Array, tally: Tally, scale: float) -> float:
     """Take a bounded Newton step to the temperature at which evidence predicts the pilot best."""
     step = len(tally.loss) // _SCALE_SAMPLE | 1
     evidence, sizes = np.ascontiguousarray(evidence[:, ::step]), tally.sizes
-    proba = np.exp(np.maximum(evidence / np.float32(scale), -40)) * np.float32(sizes + 1)[:, None]
+    prior = (sizes + 1).astype(np.float32)
+    proba = np.exp(np.maximum(evidence / np.float32(scale), -40)) * prior[:, None]
     proba /= proba.sum(axis=0)
     mean = (proba * evidence).sum(axis=0)
     slope = -(tally.loss[::step] + mean).sum(dtype=float)

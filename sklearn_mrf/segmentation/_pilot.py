@@ -70,7 +70,7 @@ def _sweep(
             for axis in range(n_axes):
                 total += messages[(p * n_axes + axis) * n_classes + k]
                 total += messages[(behind[p, axis] * n_axes + axis) * n_classes + k]
-            best = k if total > highest else best
+            best = uint64(k) if total > highest else best
             highest = total if total > highest else highest
             belief[k] = total * float32(share)
         labels[p] = best
