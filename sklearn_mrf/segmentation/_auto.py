@@ -45,6 +45,8 @@ def automatic(field: Field, solver: Solver, effort: Effort) -> Smoothing:
     skew = min(float(margins.clip(max=_STRONGEST * unit).mean(dtype=float)) / unit, _MAX_SKEW)
     evidence = np.maximum(evidence, -_STRONGEST * unit) / unit
     labels, residual = np.full(len(best), -1, np.int16), np.zeros(len(best), np.float32)
+    # Where uneven spacing weakens the pairs, it takes more for the same pull.
+    critical = pilot.critical_beta * max(1, 2 / pilot.n_axes)
     beta = scale = 1 / pilot.n_axes
     for _ in range(_ROUNDS):
         labels[pilot.sites] = found = pilot.update(evidence, beta)
@@ -57,7 +59,7 @@ def automatic(field: Field, solver: Solver, effort: Effort) -> Smoothing:
         islands = tally.island_share ** (_ISLAND_POWER / length**2)
         # Erased structure looks like noise, so an unbounded scale would feed on itself.
         amplitude = skew**_SKEW_POWER * scale / (scale + _SATURATION)
-        noise = _NOISE_FACTOR * pilot.critical_beta * amplitude * length * islands
+        noise = _NOISE_FACTOR * critical * amplitude * length * islands
         # The less evidence there is to overrule, the less structure is worth risking.
         stake = _LEAST_STAKE - tally.sums.trace() / len(found)
         erasing = _erasing_beta(tally.sums, lattice.borders(labels, len(scores)))

@@ -133,7 +133,7 @@ def test_clean_evidence_is_left_alone(random):
     assert_array_equal(segment(evidence(random, truth, 0.05)).labels, truth)
 
 
-@pytest.mark.parametrize("options", [{}, {"connectivity": 2}, {"spacing": (1, 3)}])
+@pytest.mark.parametrize("options", [{}, {"connectivity": 2}, {"spacing": (1, 8)}])
 def test_default_is_near_the_best_fixed_beta(random, options):
     truth = blobs(random, scale=5)
     scores = evidence(random, truth, 0.7)
