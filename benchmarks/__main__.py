@@ -13,6 +13,13 @@ BENCHMARKS = {
     for benchmark in module.BENCHMARKS
 }
 
+
+def as_text(cell):
+    if not isinstance(cell, float):
+        return str(cell)
+    return f"{cell:.3g}" if cell < 999 else f"{cell:.0f}"
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="see docs/benchmarks.md")
@@ -25,14 +32,6 @@ if __name__ == "__main__":
             print(f"\n## {name}\n")
             # A benchmark yields the head of a table, and then its rows.
             for index, row in enumerate(BENCHMARKS[name](arguments.data)):
-                cells = [
-                    f"{c:.3g}"
-                    if isinstance(c, float) and c < 999
-                    else f"{c:.0f}"
-                    if isinstance(c, float)
-                    else str(c)
-                    for c in row
-                ]
-                print("|", " | ".join(cells), "|", flush=True)
+                print("|", " | ".join(map(as_text, row)), "|", flush=True)
                 if index == 0:
                     print("|---" * len(row) + "|")

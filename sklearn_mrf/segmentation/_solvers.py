@@ -12,6 +12,7 @@ from ._sweeps import gibbs_sweep, icm_sweep, mean_field_sweep
 
 # Rounding aside, every change lowers the energy, so ICM ends long before this.
 _SETTLING_SWEEPS = 10_000
+_TIE = 1e-5  # a gain of less than this share of beta a site is rounding
 
 
 class Effort(NamedTuple):
@@ -150,9 +151,13 @@ def graph_cut(field: Field, beta: float, effort: Effort) -> Solution:
         expansion.expand(labels, 1)
         return Solution(labels, 1, True)
     labels = descend(field, field.best.copy(), beta, max_iter=2).labels
+    energy = np.inf
     for n_iter in range(1, effort.max_iter + 1):
         n_switched = sum(expansion.expand(labels, k) for k in range(field.n_classes))
-        if n_switched <= effort.tol * field.lattice.n_sites:
+        # Where labellings tie, rounding can switch sites back and forth for ever.
+        previous, energy = energy, field.energy(labels, beta)
+        is_tied = previous - energy <= _TIE * beta * n_switched
+        if is_tied or n_switched <= effort.tol * field.lattice.n_sites:
             return descend(field, labels, beta)._replace(n_iter=n_iter)
     return Solution(descend(field, labels, beta).labels, effort.max_iter, False)
 

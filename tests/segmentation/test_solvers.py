@@ -152,3 +152,10 @@ def test_classes_first(random):
     scores = random.normal(size=(3, 9, 11))
     expected = segment(np.moveaxis(scores, 0, -1)).labels
     assert_array_equal(segment(scores, class_axis=0).labels, expected)
+
+
+def test_tied_labellings_do_not_keep_the_cut_going(random):
+    seen = np.where(random.random((120, 120)) < 0.4, random.integers(3, size=(120, 120)), 0)
+    scores = np.log(np.where(np.eye(3)[seen], 0.85, 0.075))
+    for beta in np.linspace(0.3, 2.2, 30):
+        assert segment(scores, beta=beta, tol=0).n_iter < 10
