@@ -17,6 +17,10 @@ def from_examples(examples, image):
     return by_texture().fit(examples, range(len(examples))).predict(image)
 
 
+def from_maps(images, maps, tests):
+    return by_texture(unlabeled=255).fit(images, maps).predict(tests)
+
+
 def prague(data):
     yield "mosaic", "classes", "error %", "forest's", "times as fast", "error % without labels"
     rows = []
@@ -53,7 +57,13 @@ def outex_mosaics(data):
 
 
 def aerial(data):
-    yield "error %", "texture", "the paper's block mixtures", "forest"
+    yield (
+        "error %",
+        "texture",
+        "the paper's block mixtures",
+        "forest",
+        "times as fast as the forest",
+    )
     paper = HMRFSegmenter(
         block_size=4, beta="mfa", solver="annealing", unlabeled=255, random_state=0
     )
@@ -69,6 +79,8 @@ def aerial(data):
         rows.append(
             [np.mean([error(*pair, unlabeled=255) for pair in zip(maps[5:], r)]) for r in results]
         )
+        ours = seconds(from_maps, images[:5], maps[:5], images[5:], repeats=1)
+        rows[-1].append(seconds(peers.forest, images[:5], maps[:5], images[5:], repeats=1) / ours)
         yield folder.name, *rows[-1]
     yield "mean", *np.mean(rows, axis=0)
 

@@ -1,5 +1,7 @@
 """Texture classification, and the speed of the features."""
 
+from itertools import product
+
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import StratifiedShuffleSplit
@@ -143,10 +145,11 @@ def feature_speed(data):
 
 def model_speed(data):
     yield "ratio of times", "value"
-    images = crops(200, 400)
-    for name, make in [("KL, pyramid, 3D CAR", chain), ("TextureFeatures", TextureFeatures)]:
+    contestants = [("KL, pyramid, 3D CAR", chain), ("TextureFeatures", TextureFeatures)]
+    for (name, make), (side, size) in product(contestants, [(200, 400), (512, 100), (1000, 24)]):
+        images = crops(side, size)
         one, two = (seconds(make(n_jobs=n).fit(images).transform, images) for n in (1, 2))
-        yield f"{name}: one thread to two, 400 images", one / two
+        yield f"{name}: one thread to two, {size} images of {side}", one / two
 
     images = crops(512, 1)
     small, large = CAR3DFeatures().fit(images), CAR3DFeatures(6, directions=4).fit(images)

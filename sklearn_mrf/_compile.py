@@ -14,6 +14,7 @@ Array = NDArray[Any]
 
 def _compile(function: Callable[..., Any], flags: set[str]) -> Any:
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "forceinline": True}
+    options["no_cfunc_wrapper"] = True  # nothing calls a kernel from C, so save compiling it
     compiled = numba.njit(function, fastmath=flags, **options)
     # numba raises where no folder is writable; the kernel is then compiled in each process.
     with suppress(RuntimeError):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
-from tqdm import tqdm
 
 Result = TypeVar("Result")
 
@@ -34,7 +33,11 @@ def map_images(
             for first in range(0, len(items), size)
         )
         results = (result for batch in batches for result in batch)
-    return iter(tqdm(results, total=len(items), unit="image")) if verbose else results
+    if not verbose:
+        return results
+    from tqdm import tqdm
+
+    return iter(tqdm(results, total=len(items), unit="image"))
 
 
 def _map_batch(

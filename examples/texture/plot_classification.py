@@ -26,7 +26,7 @@ steps = [("pyramid", GaussianPyramid(2)), ("features", CAR2DFeatures())]
 model = Pipeline([*steps, ("scale", StandardScaler()), ("svm", SVC(C=10))])
 grid = [
     {"features": [CAR2DFeatures(), GMRFFeatures()], "features__order": [1, 3]},
-    {"pyramid": ["passthrough"], "features": [TextureFeatures()], "features__order": [3]},
+    {"pyramid": ["passthrough"], "features": [TextureFeatures()], "features__order": [2]},
 ]
 search = GridSearchCV(model, grid).fit(train, y_train)
 for chosen, score in zip(search.cv_results_["params"], search.cv_results_["mean_test_score"]):

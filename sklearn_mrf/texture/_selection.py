@@ -71,7 +71,7 @@ def select_neighborhood(
         total = 0.0
         for matrix, count, width in fits:
             terms = (blocks[:, None] * width + np.arange(width)).ravel()
-            total += score_one(cholesky(matrix[terms][:, terms]), count, width)
+            total += score_one(matrix[terms[:, None], terms], count, width)
         return total
 
     return [candidates[index] for index in sorted(_search(score, len(candidates), max_size))]
@@ -88,14 +88,14 @@ def _fit(item: Any, name: str, model: Model) -> list[tuple[Array, float, int]]:
     return [(m, batch.n_pixels[0], len(batch.scale)) for m in np.moveaxis(matrices, -1, 0)]
 
 
-def _evidence_score(factor: Array, count: float, width: int) -> float:
-    return log_evidence(factor, np.eye(len(factor)), count, width)
+def _evidence_score(matrix: Array, count: float, width: int) -> float:
+    return log_evidence(np.linalg.cholesky(matrix), np.eye(len(matrix)), count, width)
 
 
-def _correlation_score(factor: Array, count: float, width: int) -> float:
+def _correlation_score(matrix: Array, count: float, width: int) -> float:
     # The pseudo-likelihood meets each pair of pixels twice, so it is halved.
-    variance = max(factor[-1, -1] ** 2 / count, RANK_TOLERANCE)
-    return float(-count / 4 * np.log(variance) - len(factor) * np.log(count))
+    variance = max(cholesky(matrix)[-1, -1] ** 2 / count, RANK_TOLERANCE)
+    return float(-count / 4 * np.log(variance) - len(matrix) * np.log(count))
 
 
 def _search(

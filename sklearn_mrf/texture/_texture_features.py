@@ -34,7 +34,7 @@ class TextureFeatures(CollectionTransformer):
     n_levels : int or "auto", default="auto"
         The number of pyramid levels. "auto" takes up to 4 that leave the smallest training image
         25 pixels a side.
-    order : int, default=3
+    order : int, default=2
         The neighbourhood of the oriented GMRF, which "rotation" leaves out.
     n_jobs : int, default=None
         The number of images to work on at once.
@@ -62,7 +62,7 @@ class TextureFeatures(CollectionTransformer):
         self,
         invariance: Any = None,
         n_levels: int | str = "auto",
-        order: int = 3,
+        order: int = 2,
         *,
         n_jobs: int | None = None,
         verbose: bool = False,

@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.ndimage import correlate, map_coordinates
+from scipy.ndimage import correlate, map_coordinates, minimum_filter
 from scipy.stats import multivariate_t
 from skimage import data
 
@@ -12,6 +12,7 @@ from sklearn_mrf.datasets import make_mosaic
 from sklearn_mrf.metrics import pixel_accuracy
 from sklearn_mrf.segmentation._mixtures import Mixture
 from sklearn_mrf.segmentation.textured import TextureEmission, _blocks, _borders, _cells, _network
+from sklearn_mrf.segmentation.textured._cells import _extremes
 
 NAMES = np.array(["brick", "grass", "gravel"])
 PHOTOGRAPHS = [getattr(data, name)().astype(float) for name in NAMES]
@@ -313,3 +314,8 @@ def test_chunks_agree_with_the_whole(either):
 def test_bad_parameters_are_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         HMRFSegmenter(2, emission=TextureEmission(**option)).fit(MOSAIC)
+
+
+@pytest.mark.parametrize("side", [3, 7, 15])
+def test_extremes_equal_scipys_filter(grey, side):
+    assert np.array_equal(_extremes(grey, side, np.minimum), minimum_filter(grey, side))

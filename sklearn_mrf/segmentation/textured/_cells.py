@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
+from scipy.ndimage import uniform_filter
 
 from ..._compile import Array
 from .._sites import split_blocks
@@ -55,9 +55,20 @@ def _spots(plane: Array) -> Iterator[Array]:
     """Yield the distances to the erosion, dilation, opening and closing by each square."""
     half = block_means(plane, 2)[0]
     for side in _OPENINGS:
-        low, high = minimum_filter(half, side), maximum_filter(half, side)
-        bounds = np.array([low, high, maximum_filter(low, side), minimum_filter(high, side)])
+        low, high = _extremes(half, side, np.minimum), _extremes(half, side, np.maximum)
+        opened, closed = _extremes(low, side, np.maximum), _extremes(high, side, np.minimum)
+        bounds = np.array([low, high, opened, closed])
         yield block_means(np.sqrt(np.abs(bounds - half)), CELL // 2)
+
+
+def _extremes(plane: Array, side: int, choose: np.ufunc) -> Array:
+    """Filter by a square of side 2^n - 1, in doubling steps: several times as fast as scipy."""
+    plane, d = np.pad(plane, side // 2, mode="edge"), 1
+    while 2 * d < side:
+        plane = choose(choose(plane[: -2 * d], plane[d:-d]), plane[2 * d :])
+        plane = choose(choose(plane[:, : -2 * d], plane[:, d:-d]), plane[:, 2 * d :])
+        d *= 2
+    return plane
 
 
 def interpolate(cells: Array, step: float, shape: tuple[int, ...]) -> Array:
