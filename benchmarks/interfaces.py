@@ -67,7 +67,8 @@ def calls(truth):
     yield segment(emission="texture")
     yield segment(block_size=4)
     yield segment(connectivity=2)
-    yield from (segment(beta=name) for name in ("besag", "mfa", "pseudolikelihood", "ml"))
+    yield from (segment(beta=name, solver="icm") for name in ("besag", "mfa"))
+    yield from (segment(beta=name) for name in ("pseudolikelihood", "ml"))
 
 
 def every_interface(data):

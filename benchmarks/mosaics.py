@@ -62,7 +62,7 @@ def aerial(data):
         "texture",
         "the paper's block mixtures",
         "forest",
-        "times as fast as the forest",
+        "times as fast",
     )
     paper = HMRFSegmenter(
         block_size=4, beta="mfa", solver="annealing", unlabeled=255, random_state=0

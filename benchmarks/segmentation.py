@@ -38,17 +38,18 @@ def references(data):
         "0.9906",
     )
     yield "unequal pairs in that field", int(segment(known, beta=1).energy), 5901 + 5794
-    gaps = [
+    counts = [
         np.mean(
             [
                 19800 - count_unequal(make_potts((100, 100), 6, beta, random_state=s))
-                for s in range(10)
+                for s in range(30)
             ]
         )
         for beta in stored["sw_beta"]
     ]
-    largest = np.abs((gaps - stored["sw_mean"]) / stored["sw_sd"]).max()
-    yield "largest gap to bayesImageS's curve, in its deviations", largest, "under 1"
+    gaps = np.abs((counts - stored["sw_mean"]) / stored["sw_sd"])
+    where = f"{stored['sw_beta'][gaps.argmax()]:.3f}"
+    yield f"largest gap to bayesImageS's curve in its deviations, at {where}", gaps.max(), 0
     model = HMRFSegmenter(6, beta="ml", random_state=0).fit(stored["menteith"])
     yield "maximum-likelihood beta, Menteith", f"{model.beta_:.3f}", "1.271"
     random = np.random.default_rng(0)

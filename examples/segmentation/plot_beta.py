@@ -27,7 +27,7 @@ for ax, (title, noise) in zip(axes, noises.items()):
     errors = [100 * np.mean(segment(scores, beta=beta).labels != truth) for beta in betas]
     ax.loglog(betas, errors, color="grey")
     for name, marker in estimators.items():
-        result = segment(scores, beta=name, random_state=0)
+        result = segment(scores, beta=name, solver="graph_cut", random_state=0)
         error = 100 * np.mean(result.labels != truth)
         ax.plot(result.beta, error, marker, markersize=15 if name == "auto" else 8, label=name)
     ax.set(title=title, xlabel="beta")

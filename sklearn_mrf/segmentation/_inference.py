@@ -66,9 +66,14 @@ class Inference(NamedTuple):
     @classmethod
     def check(cls, settings: Any, seed: int) -> "Inference":
         """Check the entries of a mapping of parameters."""
+        beta = check_number("beta", settings["beta"], ESTIMATORS)
+        solver = check_choice("solver", settings["solver"], ["auto", *SOLVERS])
+        if solver == "auto":
+            # The paper's estimates overshoot, and at such a beta an exact cut erases everything.
+            solver = "annealing" if beta in ("besag", "mfa") else "graph_cut"
         return cls(
-            check_number("beta", settings["beta"], ESTIMATORS),
-            check_choice("solver", settings["solver"], SOLVERS),
+            beta,
+            solver,
             Geometry.check(settings["ndim"], settings["connectivity"], settings["spacing"]),
             Effort(
                 check_integer("max_iter", settings["max_iter"]),

@@ -41,8 +41,9 @@ def segment(
         The smoothing strength, or how to estimate it. "auto" allows for noise that neighbours
         share. The others take it to be independent; "besag" and "mfa" alternate with `solver`.
     solver : {"auto", "graph_cut", "icm", "annealing", "gibbs", "mean_field"}, default="auto"
-        "auto" is the graph cut, which is exact for two classes. "gibbs" and "mean_field" give
-        each site its most probable label instead of minimising the energy.
+        "auto" is the graph cut, which is exact for two classes; with "besag" and "mfa" it is
+        annealing. "gibbs" and "mean_field" give each site its most probable label instead of
+        minimising the energy.
     connectivity : int, default=1
         The most axes along which neighbours differ, from 1 to `ndim`.
     ndim : {2, 3}, default=2

@@ -163,7 +163,6 @@ def graph_cut(field: Field, beta: float, effort: Effort) -> Solution:
 
 
 SOLVERS: dict[str, Solver] = {
-    "auto": graph_cut,
     "icm": icm,
     "annealing": annealing,
     "gibbs": gibbs,

@@ -74,7 +74,7 @@ def test_maximum_likelihood_recovers_beta(random, n_classes, beta):
 
 
 @pytest.mark.parametrize("beta", ["besag", "mfa"])
-@pytest.mark.parametrize("solver", ["icm", "annealing", "gibbs"])
+@pytest.mark.parametrize("solver", ["icm", "annealing", "gibbs", "auto"])
 def test_the_papers_estimates_clean_the_board(beta, solver):
     scores, truth = board_scores(0)
     result = segment(scores, beta=beta, solver=solver, random_state=0)
