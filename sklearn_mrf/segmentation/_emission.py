@@ -99,7 +99,7 @@ class Emission(BaseEstimator):
 
     def _tile_side(self, ndim: int) -> int:
         """The side of the tiles in which a large image is sampled."""
-        return 32 if ndim == 2 else 10
+        return 20 if ndim == 2 else 8
 
     def _cluster(self, sites: Image, n_classes: int, search: Search) -> Array:
         """Return the weights (classes, valid sites) of classes found without labels."""

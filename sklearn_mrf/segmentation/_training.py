@@ -12,7 +12,7 @@ from ._emission import Emission, Load
 from ._sites import block_labels, vectors_of
 
 # Without labels a sixteenth of the sites is sampled, within these bounds, from this many images.
-_SAMPLE = 2**16, 2**20
+_SAMPLE = 2**15, 2**20
 _MAX_IMAGES = 256
 
 

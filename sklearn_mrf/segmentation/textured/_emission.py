@@ -136,6 +136,9 @@ class TextureEmission(Emission):
             values[:, ~split_blocks(image.valid[None], block)[0].any(axis=0)] = np.nan
         return image.with_planes(values)
 
+    def _tile_side(self, ndim: int) -> int:
+        return 32
+
     def _cluster(self, sites: Image, n_classes: int, search: Search) -> Array:
         apart, stride = self._thinned(sites)
         labels = np.full(apart.shape, -1)
