@@ -123,6 +123,18 @@ def brain(data):
         )
 
 
+def brain_slices(data):
+    yield "BrainWeb, 15 slices segmented apart", "error %", "with beta=0", "with beta=1"
+    for name, noise in [("clean", 0), ("noisy", 12)]:
+        volume, truth = brainweb(data, noise)
+        cuts = [(slice(None),) * axis + (at,) for axis in range(3) for at in range(25, 70, 9)]
+        models = [HMRFSegmenter(3, beta=beta, random_state=0) for beta in ("auto", 0, 1)]
+        yield (
+            name,
+            *(np.mean([error(truth[c], m.fit_predict(volume[c])) for c in cuts]) for m in models),
+        )
+
+
 def hyperspectral(data):
     yield "Indian Pines, 5 draws", "error %", "without the field"
     errors = []
@@ -144,4 +156,4 @@ def hyperspectral(data):
     yield "no labels, beside k-means", *np.mean(errors, axis=0)[2:]
 
 
-BENCHMARKS = [references, chequerboard, cut_speed, solver_speed, brain, hyperspectral]
+BENCHMARKS = [references, chequerboard, cut_speed, solver_speed, brain, brain_slices, hyperspectral]

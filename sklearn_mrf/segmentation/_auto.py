@@ -21,6 +21,7 @@ _STRONGEST = 16  # evidence counts up to this many typical margins
 # These were fitted to real and simulated cases like the regret benchmark's development set.
 _NOISE_FACTOR, _ISLAND_POWER, _SKEW_POWER, _SATURATION = 2.9, 0.76, 1.25, 1.33
 _STRUCTURE_FACTOR, _STAKE_POWER = 1.75, 0.25
+_CEILING = 1.75
 _LEAST_STAKE = 0.01  # keeps a pilot that overrules nothing from holding beta at 0
 _ORDER, _DOUBT_POWER = 1.1, 0.25
 # Photographs go beyond these, where it is detail and shading that pass for noise.
@@ -32,8 +33,6 @@ _SCALE_SAMPLE = 2**15
 
 def automatic(field: Field, solver: Solver, effort: Effort) -> Smoothing:
     lattice, scores, best = _sample(field)
-    # Diagonal neighbours share the cost of a border with those along the axes.
-    dilution = lattice.weights @ lattice.lengths / lattice.along_axes().weights.sum()
     lattice = lattice.along_axes()
     pilot = Pilot(lattice, len(scores))
     evidence, patches = scores.take(pilot.sites, axis=1), find_patches(lattice, best)[pilot.sites]
@@ -45,8 +44,7 @@ def automatic(field: Field, solver: Solver, effort: Effort) -> Smoothing:
     skew = min(float(margins.clip(max=_STRONGEST * unit).mean(dtype=float)) / unit, _MAX_SKEW)
     evidence = np.maximum(evidence, -_STRONGEST * unit) / unit
     labels, residual = np.full(len(best), -1, np.int16), np.zeros(len(best), np.float32)
-    # Where uneven spacing weakens the pairs, it takes more for the same pull.
-    critical = pilot.critical_beta * max(1, 2 / pilot.n_axes)
+    critical = _critical_pull(lattice, len(scores))
     beta = scale = 1 / pilot.n_axes
     for _ in range(_ROUNDS):
         labels[pilot.sites] = found = pilot.update(evidence, beta)
@@ -65,12 +63,47 @@ def automatic(field: Field, solver: Solver, effort: Effort) -> Smoothing:
         erasing = _erasing_beta(tally.sums, lattice.borders(labels, len(scores)))
         structure = _STRUCTURE_FACTOR * stake**_STAKE_POWER * erasing
         beta = noise * structure / np.hypot(noise, structure) if structure else beta / 2
-    beta *= unit / dilution
+    beta *= unit / _dilution(field.lattice)
     # Mean field freezes in a prior far past its critical strength, and melts in one far short of
     # it. Noise that neighbours share calls for more doubt.
     order = _ORDER / length**_DOUBT_POWER
     temperature = beta / (order * field.lattice.critical_beta(field.n_classes))
     return Smoothing(float(beta), temperature=float(temperature))
+
+
+def restrain(field: Field, smoothing: Smoothing) -> Smoothing:
+    """Cap beta where the evidence is known to be a true log-likelihood at each site.
+
+    It is then too strong only by the area over which noise is shared. A pilot at the critical
+    beta measures that without erasing fine structure, which would pass for more noise.
+    """
+    ceiling = _CEILING * _critical_pull(field.lattice.along_axes(), field.n_classes)
+    ceiling /= _dilution(field.lattice)
+    if smoothing.beta <= ceiling:
+        return smoothing
+    lattice, scores, labels = _sample(field)
+    pilot, labels = Pilot(lattice, len(scores)), np.full(len(labels), -1, np.int16)
+    evidence, residual = (
+        scores.take(pilot.sites, axis=1).clip(-1e4),
+        np.zeros(len(labels), np.float32),
+    )
+    for _ in range(2):
+        labels[pilot.sites] = found = pilot.update(evidence, pilot.critical_beta)
+    residual[pilot.sites] = tally_labels(evidence, found, np.zeros(len(found), np.int32)).residual
+    share = min(
+        1, ceiling * correlation_length(residual, labels, pilot.steps) ** 2 / smoothing.beta
+    )
+    return Smoothing(share * smoothing.beta, temperature=share * smoothing.temperature)
+
+
+def _critical_pull(lattice: Lattice, n_classes: int) -> float:
+    """The critical beta, raised where uneven spacing weakens the pairs."""
+    return lattice.critical_beta(n_classes) * max(1, 4 / max(float(lattice.weights.sum()), 2))
+
+
+def _dilution(lattice: Lattice) -> float:
+    """Diagonal neighbours share the cost of a border with those along the axes."""
+    return float(lattice.weights @ lattice.lengths / lattice.along_axes().weights.sum())
 
 
 def _sample(field: Field) -> tuple[Lattice, Array, Array]:

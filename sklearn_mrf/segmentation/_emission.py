@@ -15,7 +15,9 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from .._compile import Array
 from .._parameters import MAX_MODEL_SIZE
 from ..images._image import Image
+from ._beta import Smoothing
 from ._clustering import Search, cluster
+from ._lattice import Field
 from ._sites import block_vectors, to_pixels
 
 # Returns a training image and the class indices of its pixels.
@@ -128,10 +130,9 @@ class Emission(BaseEstimator):
         """The sites around a chunk that its labels may depend on."""
         return 48
 
-    @property
-    def _auto_beta(self) -> float | None:
-        """What beta="auto" means, if the emission knows better than the general rule."""
-        return None
+    def _smoothing(self, field: Field, general: Callable[[Field], Smoothing]) -> Smoothing:
+        """Return what beta="auto" means, which an emission may know better than the rule."""
+        return general(field)
 
     def _pixel_labeller(self, image: Image, sites: Image, block: int) -> Callable[[Array], Array]:
         """Return the function that turns the labels of this image's sites into its pixels'."""

@@ -1,5 +1,6 @@
 """Classes as Gaussians, or mixtures of them."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,10 @@ from scipy.ndimage import label
 from .._compile import Array
 from .._parameters import check_integer, is_auto
 from ..images._image import Image
+from ._auto import restrain
+from ._beta import Smoothing
 from ._emission import Emission
+from ._lattice import Field
 from ._mixtures import (
     Mixture,
     class_scores,
@@ -19,7 +23,7 @@ from ._mixtures import (
     weighted_moments,
 )
 
-_MAX_AXES = 48
+_FEW_AXES, _MAX_AXES = 4, 48
 _SITES_PER_AXIS = 4
 _CANDIDATES = (1, 2, 4, 8)
 _EM_STEPS = 15
@@ -71,6 +75,8 @@ class GaussianEmission(Emission):
             sizes = [check_integer("n_components", self.n_components, 1, 256)]
         X, weights = _without_outliers(X, weights) if has_labels else (X, weights)
         self.center_, self.basis_ = _principal_basis(X)
+        # Classes found in a few values are defined by them, so their densities can be trusted.
+        self.is_calibrated_ = not has_labels and len(self.basis_) <= _FEW_AXES
         white = self._whiten(X)
         moments = weighted_moments(white, weights)
         prior = pooled_covariance(moments) + _VARIANCE_FLOOR * np.eye(len(white))
@@ -101,6 +107,9 @@ class GaussianEmission(Emission):
             self.component_weights_, self.component_means_, self.component_covariances_
         )
         return class_scores(self._whiten(X), stacked)
+
+    def _smoothing(self, field: Field, general: Callable[[Field], Smoothing]) -> Smoothing:
+        return restrain(field, general(field)) if self.is_calibrated_ else general(field)
 
     def _training_sites(self, sites: Image) -> Image:
         return _without_spikes(sites)

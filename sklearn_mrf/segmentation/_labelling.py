@@ -42,8 +42,9 @@ class Labeller(NamedTuple):
         return make_field(lattice, len(self.values) - 1, vectors_of(sites), score)
 
     def smoothing(self, field: Field) -> Smoothing:
-        beta = self.emission._auto_beta if self.inference.beta == "auto" else None
-        return self.inference.smoothing(field) if beta is None else Smoothing(beta)
+        if self.inference.beta == "auto":
+            return self.emission._smoothing(field, self.inference.smoothing)
+        return self.inference.smoothing(field)
 
     def segment(
         self,

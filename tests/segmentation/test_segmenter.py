@@ -296,3 +296,13 @@ def test_forms_of_y_for_a_list(image, truth):
         segmenter(None).fit(X, ["a.npy", "b.nii.gz"])
     with pytest.warns(UserWarning, match="unlabelled"):
         segmenter(None).fit(X, [-1, 1])
+
+
+def test_fine_structure_beside_large_regions_is_kept(random):
+    truth = make_chequerboard((128, 128), 64)[1]
+    truth[10:118:4, 10:50] = 1 - truth[10:118:4, 10:50]
+    truth[11:118:4, 10:50] = truth[10:118:4, 10:50]
+    image = truth + random.normal(0, 0.3, truth.shape)
+    model = segmenter(2).fit(image)
+    assert model.beta_ < 2
+    assert model.score(image, truth) > model.set_params(beta=0).score(image, truth)

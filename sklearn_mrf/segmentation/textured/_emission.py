@@ -11,8 +11,10 @@ from ...images._image import Image
 from ...images._tiles import spread
 from ...texture._channels import MAX_MODELLED
 from ...texture._neighborhoods import offsets_of_order
+from .._beta import Smoothing
 from .._clustering import Search
 from .._emission import Emission, Load
+from .._lattice import Field
 from .._mixtures import (
     Mixture,
     class_scores,
@@ -95,9 +97,8 @@ class TextureEmission(Emission):
     def _halo(self) -> int:
         return 12 + self.context_ * -(-REACH // self.block_size_)
 
-    @property
-    def _auto_beta(self) -> float | None:
-        return _CONTEXT_BETA if self.context_ else None
+    def _smoothing(self, field: Field, general: Callable[[Field], Smoothing]) -> Smoothing:
+        return Smoothing(_CONTEXT_BETA) if self.context_ else general(field)
 
     def _prepare(self, images: Iterator[Image], block: int) -> None:
         check_integer("order", self.order, 1, _MAX_ORDER)
