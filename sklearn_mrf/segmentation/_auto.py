@@ -90,9 +90,8 @@ def restrain(field: Field, smoothing: Smoothing) -> Smoothing:
     for _ in range(2):
         labels[pilot.sites] = found = pilot.update(evidence, pilot.critical_beta)
     residual[pilot.sites] = tally_labels(evidence, found, np.zeros(len(found), np.int32)).residual
-    share = min(
-        1, ceiling * correlation_length(residual, labels, pilot.steps) ** 2 / smoothing.beta
-    )
+    area = correlation_length(residual, labels, pilot.steps) ** 2
+    share = min(1, ceiling * area / smoothing.beta)
     return Smoothing(share * smoothing.beta, temperature=share * smoothing.temperature)
 
 

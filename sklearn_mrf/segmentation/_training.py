@@ -14,6 +14,7 @@ from ._sites import block_labels, vectors_of
 # Without labels a sixteenth of the sites is sampled, within these bounds, from this many images.
 _SAMPLE = 2**15, 2**20
 _MAX_IMAGES = 256
+_FEWEST_TILES = 64
 
 
 def fit_to_labels(
@@ -81,7 +82,8 @@ def fit_without_labels(
 
 def sample_tiles(sites: Image, n_images: int, side: int) -> list[Array]:
     """Return the planes of some tiles, or all of an image that has few sites."""
-    n_sites = int(np.clip(sites.n_valid * n_images // 16, *_SAMPLE)) // n_images
+    wanted = max(sites.n_valid * n_images // 16, _FEWEST_TILES * side ** len(sites.shape))
+    n_sites = int(np.clip(wanted, *_SAMPLE)) // n_images
     if not sites.n_valid or (n_images == 1 and sites.n_valid <= n_sites):
         return [sites.planes] if sites.n_valid else []
     valid = np.ones(sites.shape, bool) if sites.valid is None else sites.valid
