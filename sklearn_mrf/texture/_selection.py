@@ -22,7 +22,7 @@ def select_neighborhood(
     """Choose the offsets that describe one or more images best.
 
     The search adds the offset that raises the score most, and drops any that has become
-    needless, until neither helps. Every candidate is scored on the same pixels. Each
+    needless, until no single change helps. Every candidate is scored on the same pixels. Each
     image has coefficients of its own, and their scores add up.
 
     For "car" the score is the evidence. For "gmrf" the next pair is the one with the strongest
@@ -101,14 +101,16 @@ def _correlation_score(matrix: Array, count: float, width: int) -> float:
 def _search(
     score: Callable[[frozenset[int]], float], n_candidates: int, max_size: int
 ) -> frozenset[int]:
-    """Climb by adding or dropping one candidate, or at the limit exchanging the least useful."""
+    """Climb by adding, dropping or exchanging one candidate."""
     everything = frozenset(range(n_candidates))
     chosen = max((frozenset([index]) for index in everything), key=score)
     while True:
-        fewer = [chosen - {index} for index in chosen]
-        base = chosen if len(chosen) < max_size else max(fewer, key=score)
-        moves = [base | {index} for index in everything - chosen]
-        best = max([chosen, *filter(None, fewer), *moves], key=score)
-        if best == chosen:
+        fewer = sorted((chosen - {index} for index in chosen), key=score, reverse=True)
+        # At the limit, the least useful members are the first to be offered in exchange.
+        for base in [chosen] if len(chosen) < max_size else fewer:
+            moves = [base | {index} for index in everything - chosen]
+            if (best := max([chosen, *filter(None, fewer), *moves], key=score)) != chosen:
+                break
+        else:
             return chosen
         chosen = best
