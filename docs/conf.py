@@ -12,6 +12,7 @@ templates_path = ["_templates"]
 default_role = "literal"
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
+autodoc_typehints = "none"
 numpydoc_show_class_members = False
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",

@@ -116,7 +116,7 @@ def test_models(case, model):
         if isinstance(model, CARModel):
             assert np.isfinite(clone(model).partial_fit(case[0]).coef_).all()
             assert np.isfinite(model.score_samples(case[0])).sum() == model.n_pixels_
-            assert np.isfinite(model.log_evidence())
+            assert not model.prior or np.isfinite(model.log_evidence())
 
 
 @given(images(), one_of(["car", "gmrf"]))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from skimage.data import camera
 from sklearn.metrics import make_scorer
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
@@ -298,11 +299,7 @@ def test_forms_of_y_for_a_list(image, truth):
         segmenter(None).fit(X, [-1, 1])
 
 
-def test_fine_structure_beside_large_regions_is_kept(random):
-    truth = make_chequerboard((128, 128), 64)[1]
-    truth[10:118:4, 10:50] = 1 - truth[10:118:4, 10:50]
-    truth[11:118:4, 10:50] = truth[10:118:4, 10:50]
-    image = truth + random.normal(0, 0.3, truth.shape)
-    model = segmenter(2).fit(image)
-    assert model.beta_ < 2
-    assert model.score(image, truth) > model.set_params(beta=0).score(image, truth)
+def test_a_photographs_thin_parts_are_kept():
+    image, tripod = camera(), np.s_[330:480, 230:420]
+    labels = segmenter().fit_predict(image)
+    assert np.mean(labels[tripod][image[tripod] > 210] == 2) > 0.8
