@@ -27,6 +27,10 @@ class Image(NamedTuple):
     def n_valid(self) -> int:
         return self.planes[0].size if self.valid is None else int(np.count_nonzero(self.valid))
 
+    def mask(self) -> Array:
+        """Return which pixels are valid, as an array even where all are."""
+        return np.ones(self.shape, bool) if self.valid is None else self.valid
+
     def pixels(self, at_most: int) -> Array:
         """Return valid pixels as (channels, pixels), evenly thinned if there are too many."""
         n = self.n_valid

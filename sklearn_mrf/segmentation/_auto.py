@@ -81,12 +81,10 @@ def restrain(field: Field, smoothing: Smoothing) -> Smoothing:
     ceiling /= _dilution(field.lattice)
     if smoothing.beta <= ceiling:
         return smoothing
-    lattice, scores, labels = _sample(field)
-    pilot, labels = Pilot(lattice, len(scores)), np.full(len(labels), -1, np.int16)
-    evidence, residual = (
-        scores.take(pilot.sites, axis=1).clip(-1e4),
-        np.zeros(len(labels), np.float32),
-    )
+    lattice, scores, best = _sample(field)
+    pilot = Pilot(lattice, len(scores))
+    evidence = scores.take(pilot.sites, axis=1).clip(-1e4)
+    labels, residual = np.full(len(best), -1, np.int16), np.zeros(len(best), np.float32)
     for _ in range(2):
         labels[pilot.sites] = found = pilot.update(evidence, pilot.critical_beta)
     residual[pilot.sites] = tally_labels(evidence, found, np.zeros(len(found), np.int32)).residual

@@ -159,7 +159,8 @@ def _without_outliers(X: Array, members: Array) -> tuple[Array, Array]:
     """Drop the labelled sites that lie far from the rest of their class."""
     kept = np.ones(len(X), bool)
     for row in members[members.any(axis=1)]:
-        far = _is_far(X[row].T, X[row].T)
+        values = X[row].T
+        far = _is_far(values, values)
         kept[row] = ~far | far.all()
     return X[kept], members[:, kept]
 

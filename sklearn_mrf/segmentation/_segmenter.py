@@ -353,7 +353,7 @@ def _label_training_image(
     known = partial(targets.indices, index, classes)
     if not targets.read(index).ndim and known(()) >= 0:
         image = labeller.read(item, name)
-        labels = np.where(True if image.valid is None else image.valid, known(image.shape), -1)
+        labels = np.where(image.mask(), known(image.shape), -1)
         return Segmentation(labeller.values[labels], None, 0.0, 1.0, np.nan, 0, True)
     return labeller.segment(item, name, known=known)
 

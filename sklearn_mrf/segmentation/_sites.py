@@ -56,7 +56,7 @@ def to_pixels(values: Array, block: int, shape: tuple[int, ...]) -> Array:
 
 
 def lattice_of(sites: Image, geometry: Geometry) -> Lattice:
-    return geometry.lattice(np.ones(sites.shape, bool) if sites.valid is None else sites.valid)
+    return geometry.lattice(sites.mask())
 
 
 def vectors_of(sites: Image) -> Array:

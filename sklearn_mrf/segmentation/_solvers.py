@@ -120,10 +120,10 @@ def relax(field: Field, proba: Array, beta: float, temperature: float = 1.0) -> 
     return moved / max(lattice.n_sites, 1)
 
 
-def site_probabilities(field: Field, temperature: float = 1.0) -> Array:
+def site_probabilities(field: Field) -> Array:
     """Return each site's probabilities on its own evidence."""
     proba = np.zeros_like(field.scores)
-    relax(field, proba, 0.0, temperature)
+    relax(field, proba, 0.0)
     return proba
 
 

@@ -86,6 +86,6 @@ def sample_tiles(sites: Image, n_images: int, side: int) -> list[Array]:
     n_sites = int(np.clip(wanted, *_SAMPLE)) // n_images
     if not sites.n_valid or (n_images == 1 and sites.n_valid <= n_sites):
         return [sites.planes] if sites.n_valid else []
-    valid = np.ones(sites.shape, bool) if sites.valid is None else sites.valid
     cues = sites.planes[spread(sites.n_channels, 4)] if sites.n_channels > 4 else sites.planes
-    return [sites.planes[:, *tile].copy() for tile in choose_tiles(cues, valid, side, n_sites)]
+    tiles = choose_tiles(cues, sites.mask(), side, n_sites)
+    return [sites.planes[:, *tile].copy() for tile in tiles]

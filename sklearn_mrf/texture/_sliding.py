@@ -134,7 +134,7 @@ def sliding_parameters(image: Image, model: Model, window: int, stride: int, out
     scale = unit_scale(image)
     # Sums lose least to rounding about a typical value, which an outlier does not move.
     windows = Windows(image, model, np.median(image.pixels(at_most=1000), axis=1), scale)
-    valid = np.ones(image.shape, bool) if image.valid is None else image.valid
+    valid = image.mask()
     width = model.width(len(scale))
     parts = iter(np.split(out, model.directions * len(scale) // width))
     for direction, offsets in enumerate(model.windows):
