@@ -4,8 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 
-from .._compile import Array
+from .._compile import Array, kernel
+
+_BLOCK = 256  # sites, whose values stay in the cache
 
 
 class Mixture(NamedTuple):
@@ -15,19 +18,26 @@ class Mixture(NamedTuple):
 
     def component_scores(self, X: Array, freedom: float | None = None) -> Array:
         """Return the weighted log densities; with `freedom`, of Student's t up to a constant."""
-        scores = np.full((len(self.weights), X.shape[1]), -np.inf, X.dtype)
         used = np.flatnonzero(self.weights)
-        for m, whiten in zip(used, np.linalg.inv(np.linalg.cholesky(self.covariances[used]))):
-            white = np.dot(whiten.astype(X.dtype), X)
-            white -= (whiten @ self.means[m]).astype(X.dtype)[:, None]
-            score = np.einsum("ij,ij->j", white, white, out=scores[m])
-            if freedom:
-                np.log(score / freedom + 1, out=score)
-                score *= freedom + len(X)
-            score *= -0.5
-            constant = np.log(whiten.diagonal() / np.sqrt(2 * np.pi)).sum()
-            score += float(constant + np.log(self.weights[m]))
-        return scores
+        whiten = np.linalg.inv(np.linalg.cholesky(self.covariances[used]))
+        shifts = np.einsum("mij,mj->mi", whiten, self.means[used])
+        constants = np.log(whiten.diagonal(0, 1, 2) / np.sqrt(2 * np.pi)).sum(axis=1)
+        constants += np.log(self.weights[used])
+
+        scores = np.empty((len(used), X.shape[1]), X.dtype)
+        X = np.require(X, requirements=["C", "W"])
+        buffer = np.empty(_BLOCK, X.dtype)
+        _square_distances(X, whiten.astype(X.dtype, "C"), shifts.astype(X.dtype), buffer, scores)
+        if freedom:
+            np.log(scores / freedom + 1, out=scores)
+            scores *= freedom + len(X)
+        scores *= -0.5
+        scores += constants.astype(X.dtype)[:, None]
+        if len(used) == len(self.weights):
+            return scores
+        padded = np.full((len(self.weights), X.shape[1]), -np.inf, X.dtype)
+        padded[used] = scores
+        return padded
 
     def score(self, X: Array, freedom: float | None = None) -> Array:
         scores = self.component_scores(X, freedom)
@@ -35,6 +45,30 @@ class Mixture(NamedTuple):
             return scores[self.weights.argmax()]
         top = scores.max(axis=0)
         return top + np.log(_relative(scores, top).sum(axis=0))
+
+
+@kernel
+def _square_distances(X: Array, whiten: Array, shifts: Array, white: Array, out: Array) -> None:
+    """Write the squared norms of ``whiten[m] @ X - shifts[m]``, for lower triangular `whiten`."""
+    n_values, n_sites = X.shape
+    for start in range(0, n_sites, len(white)):
+        first = uint64(start)
+        n = uint64(min(len(white), n_sites - start))
+        for m in range(len(whiten)):
+            for j in range(n):
+                out[m, first + j] = 0
+            for i in range(n_values):
+                shift = shifts[m, i]
+                for j in range(n):
+                    white[j] = -shift
+                for k in range(i):
+                    factor = whiten[m, i, k]
+                    for j in range(n):
+                        white[j] += factor * X[k, first + j]
+                factor = whiten[m, i, i]
+                for j in range(n):
+                    value = white[j] + factor * X[i, first + j]
+                    out[m, first + j] += value * value
 
 
 def _relative(scores: Array, top: Array) -> Array:
@@ -106,4 +140,6 @@ def stack_mixtures(mixtures: list[Mixture | None], n_values: int) -> Mixture:
 
 def class_scores(X: Array, stacked: Mixture, freedom: float | None = None) -> Array:
     """Return the log-likelihoods (sites, classes)."""
+    if stacked.weights.shape[1] == 1:
+        return Mixture(*(part[:, 0] for part in stacked)).component_scores(X, freedom).T
     return np.array([Mixture(*parts).score(X, freedom) for parts in zip(*stacked)]).T

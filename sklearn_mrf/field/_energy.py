@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._compile import Array, kernel
+from .._parallel import map_parts
 from ._graph import Graph
 
 # Scores beyond this would overflow float32 when added up.
@@ -46,7 +47,10 @@ class Energy(NamedTuple):
     def value(self, labels: Array) -> float:
         """Return the energy of `labels` (n_slots,)."""
         _, unequal = self.graph.count_pairs(labels)
-        return self.beta * unequal - self.offset - _sum_chosen(self.scores, labels)
+        chosen = map_parts(
+            lambda band: _sum_chosen(self.scores, labels, band.first, band.stop), self.graph.bands
+        )
+        return self.beta * unequal - self.offset - sum(chosen)
 
 
 def make_energy(
@@ -59,19 +63,22 @@ def make_energy(
     n_slots = len(graph.valid)
     scores = np.zeros((n_classes, n_slots), np.float32)
     best = np.full(n_slots, -1, np.int16)
-    n_done = 0
-    offset = 0.0
-    for slots in graph.slots(_CHUNK):
-        if len(slots):
-            values = score(slice(n_done, n_done + len(slots)))
-            if values.shape != (len(slots), n_classes):
-                raise ValueError(
-                    f"Expected scores of shape {(len(slots), n_classes)}, a row for each site and "
-                    f"a column for each class; got {values.shape}."
-                )
-            offset += _store(np.require(values.T, float, ["C", "W"]), slots, scores, best)
-            n_done += len(slots)
-    return Energy(graph, scores, best, offset, float(beta))
+    firsts = range(0, n_slots, _CHUNK)
+    counts = [np.count_nonzero(graph.valid[first : first + _CHUNK]) for first in firsts]
+    starts = np.cumsum([0, *counts]).tolist()
+
+    def collect(chunk: int) -> float:
+        slots = graph.slots(firsts[chunk], firsts[chunk] + _CHUNK)
+        values = score(slice(starts[chunk], starts[chunk + 1]))
+        if values.shape != (len(slots), n_classes):
+            raise ValueError(
+                f"Expected scores of shape {(len(slots), n_classes)}, a row for each site and "
+                f"a column for each class; got {values.shape}."
+            )
+        return _store(np.require(values.T, float, ["C", "W"]), slots, scores, best)
+
+    offset = sum(map_parts(collect, np.flatnonzero(counts).tolist()))
+    return Energy(graph, scores, best, float(offset), float(beta))
 
 
 @kernel
@@ -97,10 +104,10 @@ def _store(values: Array, slots: Array, scores: Array, best: Array) -> float:
 
 
 @kernel
-def _sum_chosen(scores: Array, labels: Array) -> float:
+def _sum_chosen(scores: Array, labels: Array, first: int, stop: int) -> float:
     total = 0.0
     for k in range(len(scores)):
-        for slot in range(len(labels)):
+        for slot in range(np.uint64(first), np.uint64(stop)):
             score = scores[k, slot]
             total += score if labels[slot] == k else 0.0
     return total

@@ -6,7 +6,7 @@ Arrays over a graph run over its *slots*, which a graph lays out as its kernels 
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,15 @@ Rows = tuple[Array, Array, Array]
 # A graph as kernels read it: a lattice's steps, weights and affinities, or else a sparse graph's
 # rows. Kernels are compiled without the parts that are None.
 Neighbors = tuple[Array, Array, Array | None, Rows | None]
+
+
+class Band(NamedTuple):
+    """Consecutive slots that one thread works on. Their neighbours lie at most one band away."""
+
+    first: int
+    stop: int
+    runs: Array
+    rims: tuple[slice, ...] = ()  # the slots that may have neighbours in other bands
 
 
 class Graph(ABC):
@@ -41,9 +50,18 @@ class Graph(ABC):
     def neighbors(self) -> Neighbors:
         """The arrays that kernels read."""
 
+    @property
+    def whole(self) -> Band:
+        return Band(0, len(self.valid), self.runs)
+
+    @property
+    def bands(self) -> list[Band]:
+        """Parts that cover the sites, in order. They do not depend on the number of threads."""
+        return [self.whole]
+
     @abstractmethod
-    def slots(self, size: int | None = None) -> Iterator[Array]:
-        """Yield the slots of all sites in their order, at most `size` at a time."""
+    def slots(self, first: int = 0, stop: int | None = None) -> Array:
+        """Return the sites' slots in their order: all, or those counted by `valid[first:stop]`."""
 
     @abstractmethod
     def pairs(self) -> Iterator[Pairs]:

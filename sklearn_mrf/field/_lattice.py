@@ -6,6 +6,7 @@ step away, and no kernel tests for the image's edge.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from types import EllipsisType
 from typing import NamedTuple
@@ -15,8 +16,12 @@ from numpy.typing import ArrayLike
 
 from .._compile import Array, kernel
 from .._parameters import check_integer
-from ._graph import RUN_LENGTH, Graph, Neighbors, critical_beta
+from ._graph import RUN_LENGTH, Band, Graph, Neighbors, critical_beta
 from ._sweeps import sum_neighbors
+
+# A band has at least this many slots, which about fill the cache, and this many rows or pages.
+_BAND_SLOTS = 2**16
+_BAND_LAYERS = 16
 
 
 class Geometry(NamedTuple):
@@ -88,6 +93,23 @@ class Lattice(Graph):
     def neighbors(self) -> Neighbors:
         return self.steps, self.weights.astype(np.float32), self.affinities, None
 
+    @cached_property
+    def bands(self) -> list[Band]:
+        reach = int(self.steps[-1])
+        covered = np.cumsum(self.runs[:, 1] - self.runs[:, 0])
+        most = covered[-1:].sum() // max(_BAND_SLOTS, _BAND_LAYERS * reach)
+        if most < 2:
+            return [self.whole]
+        n_bands = 2 ** int(np.log2(most))  # which threads can share evenly
+        cuts = np.searchsorted(covered, np.arange(1, n_bands) * covered[-1] // n_bands)
+        bands = []
+        for runs in np.split(self.runs, cuts):
+            first = int(runs[0, 0])
+            stop = int(runs[-1, 1])
+            rims = slice(first, first + reach), slice(stop - reach, stop)
+            bands.append(Band(first, stop, runs, rims))
+        return bands
+
     def with_affinities(self, affinities: Array) -> "Lattice":
         """Return the lattice with these finite, non-negative factors on its pairs' weights."""
         expected = (len(self.forward_steps), len(self.valid))
@@ -117,10 +139,8 @@ class Lattice(Graph):
         inner: tuple[EllipsisType | slice, ...] = (..., *[slice(1, -1)] * len(self.shape))
         return values.reshape(*values.shape[:-1], *self.shape)[inner]
 
-    def slots(self, size: int | None = None) -> Iterator[Array]:
-        size = size or len(self.valid)
-        for first in range(0, len(self.valid), size):
-            yield np.flatnonzero(self.valid[first : first + size]) + first
+    def slots(self, first: int = 0, stop: int | None = None) -> Array:
+        return np.flatnonzero(self.valid[first:stop]) + first
 
     def pairs(self) -> Iterator[tuple[slice, slice, float | Array]]:
         weights = self.weights[self.steps > 0].tolist()

@@ -10,25 +10,40 @@ Besag (1986), "On the statistical analysis of dirty pictures".
 Zhang (1992), "The mean field theory in EM procedures for Markov random fields".
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
 import numpy as np
 
 from .._compile import Array
+from .._parallel import map_parts
 from . import _sweeps
 from ._energy import Energy
+from ._graph import Graph
 from ._stopping import Solution, Stopping
+
+Result = TypeVar("Result")
 
 # Rounding aside, every change lowers the energy, so ICM ends long before this.
 _MAX_DESCENT_SWEEPS = 10_000
 
 
+def _sweep_bands(graph: Graph, sweep: Callable[[Array], Result]) -> list[Result]:
+    """Return ``sweep(runs)`` for the even bands, which do not touch, and then the odd ones."""
+    runs = [band.runs for band in graph.bands]
+    return map_parts(sweep, runs[::2]) + map_parts(sweep, runs[1::2])
+
+
 def descend(energy: Energy, labels: Array, max_iter: int = _MAX_DESCENT_SWEEPS) -> Solution:
     """Run iterated conditional modes in place, to a local minimum of the energy."""
-    graph = energy.graph
+    neighbors = energy.graph.neighbors
+
+    def sweep(runs: Array) -> int:
+        return _sweeps.icm_sweep(energy.scores, labels, runs, neighbors, energy.finite_beta)
+
     for n_iter in range(1, max_iter + 1):
-        n_changed = _sweeps.icm_sweep(
-            energy.scores, labels, graph.runs, graph.neighbors, energy.finite_beta
-        )
-        if not n_changed:
+        if not any(_sweep_bands(energy.graph, sweep)):
             return Solution(labels, n_iter, True)
     return Solution(labels, max_iter, False)
 
@@ -47,15 +62,11 @@ def draw_labels(
     """Run one sweep of the Gibbs sampler in place, and add its probabilities to `totals`."""
     if totals is None:
         totals = np.empty((0, 0), np.float32)
-    _sweeps.gibbs_sweep(
-        energy.scores,
-        labels,
-        energy.graph.runs,
-        energy.graph.neighbors,
-        energy.finite_beta,
-        float(temperature),
-        random.random(len(labels), np.float32),
-        totals,
+    uniform = random.random(len(labels), np.float32)
+    model = energy.graph.neighbors, energy.finite_beta, float(temperature)
+    _sweep_bands(
+        energy.graph,
+        lambda runs: _sweeps.gibbs_sweep(energy.scores, labels, runs, *model, uniform, totals),
     )
 
 
@@ -95,15 +106,9 @@ def gibbs(energy: Energy, stopping: Stopping) -> Solution:
 def mean_field_sweep(energy: Energy, proba: Array, temperature: float = 1.0) -> float:
     """Run one sweep of mean field in place. Return the mean distance that a site moved."""
     graph = energy.graph
-    moved = _sweeps.mean_field_sweep(
-        energy.scores,
-        proba,
-        graph.valid,
-        graph.runs,
-        graph.neighbors,
-        energy.finite_beta,
-        float(temperature),
-    )
+    model = graph.neighbors, energy.finite_beta, float(temperature)
+    sweep = partial(_sweeps.mean_field_sweep, energy.scores, proba, graph.valid)
+    moved = sum(_sweep_bands(graph, lambda runs: sweep(runs, *model)))
     return moved / max(graph.n_sites, 1)
 
 

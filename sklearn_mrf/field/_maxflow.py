@@ -4,19 +4,27 @@ Search trees grow from the source and the sink, and are repaired after each augm
 that end in the source's tree take the expanding label. Kernels reach a site's arcs by their
 number `d` at that site, through `_degree` and `_follow`, which alone know the kind of graph.
 
+Nearly all paths are short, so each band of the graph is cut by itself first, in the cache and
+beside the others. The same trees then grow across the seams, which keeps the cut exact.
+
 References
 ----------
 Boykov and Kolmogorov (2004), "An experimental comparison of min-cut/max-flow algorithms for
 energy minimization in vision".
+Liu and Sun (2010), "Parallel graph-cuts by adaptive bottom-up merging".
 """
 
 import math
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
 
 from .._compile import Array, Index, exact_kernel, inner_kernel
+from .._parallel import map_parts
 from ._energy import Energy
+from ._graph import Band
 from ._network import Arcs, build_network
 
 # The columns of a site's state. Its parent is the number of an arc, or one of the marks below.
@@ -25,11 +33,19 @@ _ROOT, _ORPHAN = -1, -2
 _SOURCE, _FREE, _SINK = 1, 0, -1
 # The columns of a site's marks: when its depth in its tree was last known, and that depth.
 _TIME, _DEPTH = range(2)
-# The queues, and the entries of the cursor.
+# The queues, and the entries of their cursor.
 _ACTIVE, _ORPHANS = range(2)
 _HEAD, _TAIL, _CLOCK = range(3)
 # Work between returns to Python, so that Ctrl-C is heard.
 _WORK_PER_CALL = 20_000_000
+
+
+class _Search(NamedTuple):
+    """Where a search for paths has got to."""
+
+    active: Array  # the sites from which trees may still grow
+    clock: int
+    work: int  # its visits to sites
 
 
 class Expansion:
@@ -47,22 +63,65 @@ class Expansion:
         self.excess = np.zeros(n_slots, np.float32)
         self.state = np.zeros((n_slots, 4), np.int32 if self.arcs.is_sparse else np.int8)
         self.marks = np.zeros((n_slots, 2), np.int32)
-        self.queues = np.empty((2, n_slots + 1), np.int32)
 
     def expand(self, labels: Array, label: int) -> int:
         """Switch the best set of sites to `label` in place, and return its size.
 
         Once the budget has run out, the set is only a guess.
         """
+        graph = self.energy.graph
+        active, clocks, work = zip(*map_parts(partial(self._cut_band, labels, label), graph.bands))
+        search = _Search(np.concatenate(active), max(clocks), sum(work))
+        self.budget -= search.work
+        while len(search.active) and self.budget > 0:
+            search = self._search(graph.whole, search, self.budget)
+            self.budget -= search.work
+        return sum(
+            map_parts(lambda band: _switch(band.runs, self.state, labels, label), graph.bands)
+        )
+
+    def _cut_band(self, labels: Array, label: int, band: Band) -> _Search:
+        """Saturate the paths within a band. Its trees may then grow on from its rims."""
         network = self.arcs, self.capacity, self.excess
-        trees = self.state, self.marks, self.queues
-        build_network(self.energy, labels, label, *network)
-        n_active = _plant(*network, *trees, self.energy.graph.runs)
-        cursor = np.array([0, n_active, 0])
-        while cursor[_HEAD] != cursor[_TAIL] and self.budget > 0:
-            allowed = math.ceil(min(self.budget, _WORK_PER_CALL))
-            self.budget -= _flow(*network, *trees, cursor, allowed)
-        return _switch(self.energy.graph.runs, self.state, labels, label)
+        build_network(self.energy, labels, label, band, *network)
+        roots = np.empty(band.stop - band.first + 1, np.int32)
+        n_roots = _plant(*network, self.state, self.marks, roots, band.runs, band.first, band.stop)
+        roots = roots[:n_roots].copy()
+        allowed = max(self.budget, 0) / len(self.energy.graph.bands)
+        search = self._search(band, _Search(roots, 0, 0), allowed)
+        active = [search.active]
+        for rim in band.rims:
+            state = self.state[rim]
+            woken = np.flatnonzero((state[:, _TREE] == _SOURCE) & (state[:, _QUEUED] == 0))
+            state[woken, _QUEUED] = True
+            active.append(woken + rim.start)
+        return search._replace(active=np.concatenate(active))
+
+    def _search(self, band: Band, start: _Search, allowed: float) -> _Search:
+        """Go on within a band, for about `allowed` visits but not for long."""
+        queues = np.empty((2, band.stop - band.first + 1), np.int32)
+        queues[_ACTIVE, : len(start.active)] = start.active
+        cursor = np.array([0, len(start.active), start.clock])
+        work = _flow(
+            self.arcs,
+            self.capacity,
+            self.excess,
+            self.state,
+            self.marks,
+            queues,
+            cursor,
+            math.ceil(min(allowed, _WORK_PER_CALL)),
+            band.first,
+            band.stop,
+        )
+        head, tail, clock = cursor.tolist()
+        places = head + np.arange((tail - head) % queues.shape[1])
+        return _Search(queues[_ACTIVE].take(places, mode="wrap"), clock, work)
+
+
+@inner_kernel
+def _is_outside(p: Index, first: int, stop: int) -> bool:
+    return p - uint64(first) >= uint64(stop - first)
 
 
 @inner_kernel
@@ -92,10 +151,12 @@ def _plant(
     excess: Array,
     state: Array,
     marks: Array,
-    queues: Array,
+    active: Array,
     runs: Array,
+    first: int,
+    stop: int,
 ) -> int:
-    """Root the trees at the sites with excess. Queue and count those where the source's can grow.
+    """Root the trees at the sites with excess. List and count those where the source's can grow.
 
     The cut is found once the source's tree cannot grow, so the sink's roots start passive.
     """
@@ -106,13 +167,14 @@ def _plant(
             if excess[p] > 0:
                 for d in range(_degree(arcs, p)):
                     q, arc, _, _ = _follow(arcs, p, d)
-                    is_active |= excess[q] <= 0 and capacity[arc] > 0
+                    if not _is_outside(q, first, stop):
+                        is_active |= (excess[q] <= 0) & (capacity[arc] > 0)
             state[p, _TREE] = np.int8(excess[p] > 0) - np.int8(excess[p] < 0)
             state[p, _PARENT] = _ROOT
             state[p, _QUEUED] = is_active
             marks[p, _TIME] = 0
             marks[p, _DEPTH] = 0
-            queues[_ACTIVE, uint64(n_active)] = p
+            active[uint64(n_active)] = p
             n_active += is_active
     return n_active
 
@@ -142,8 +204,13 @@ def _flow(
     queues: Array,
     cursor: Array,
     budget: int,
+    first: int,
+    stop: int,
 ) -> int:
-    """Grow, augment and adopt, until about `budget` sites were visited. Return their number."""
+    """Grow, augment and adopt between slots `first` and `stop`.
+
+    Return the number of sites that were visited, which is about `budget` at most.
+    """
     head = cursor[_HEAD]
     tail = cursor[_TAIL]
     clock = cursor[_CLOCK]
@@ -156,7 +223,10 @@ def _flow(
         if tree != _FREE:
             for d in range(_degree(arcs, p)):
                 q, arc, opposite, back = _follow(arcs, p, d)
-                if capacity[arc if tree == _SOURCE else opposite] <= 0:
+                if (
+                    _is_outside(q, first, stop)
+                    or capacity[arc if tree == _SOURCE else opposite] <= 0
+                ):
                     continue
                 if state[q, _TREE] == -tree:
                     bridge = d
@@ -186,13 +256,13 @@ def _flow(
             p = uint64(queues[_ORPHANS, uint64(first_orphan)])
             first_orphan = _next(queues, first_orphan)
             work += 1
-            if _adopt(arcs, capacity, state, marks, p, clock):
+            if _adopt(arcs, capacity, state, marks, p, clock, first, stop):
                 continue
             tree = state[p, _TREE]
             state[p, _TREE] = _FREE
             for d in range(_degree(arcs, p)):
                 q, arc, opposite, back = _follow(arcs, p, d)
-                if state[q, _TREE] != tree:
+                if _is_outside(q, first, stop) or state[q, _TREE] != tree:
                     continue
                 if capacity[opposite if tree == _SOURCE else arc] > 0:
                     tail = _activate(state, queues, tail, q)
@@ -257,14 +327,25 @@ def _augment(
 
 
 @inner_kernel
-def _adopt(arcs: Arcs, capacity: Array, state: Array, marks: Array, p: Index, clock: int) -> bool:
+def _adopt(
+    arcs: Arcs,
+    capacity: Array,
+    state: Array,
+    marks: Array,
+    p: Index,
+    clock: int,
+    first: int,
+    stop: int,
+) -> bool:
     """Give an orphan the neighbour nearest to a root as its parent, if any reaches one."""
     tree = state[p, _TREE]
     parent = -1
     least = 2**30
     for d in range(_degree(arcs, p)):
         q, arc, opposite, _ = _follow(arcs, p, d)
-        if state[q, _TREE] != tree or capacity[opposite if tree == _SOURCE else arc] <= 0:
+        if _is_outside(q, first, stop) or state[q, _TREE] != tree:
+            continue
+        if capacity[opposite if tree == _SOURCE else arc] <= 0:
             continue
         depth = 0
         at = q

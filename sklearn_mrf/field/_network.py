@@ -20,7 +20,7 @@ from numba import float32, uint64
 
 from .._compile import Array, Index, Real, constant, inner_kernel, kernel
 from ._energy import LARGEST_SCORE, Energy
-from ._graph import RUN_LENGTH, Graph, Rows
+from ._graph import RUN_LENGTH, Band, Graph, Rows
 
 # The share of a difference that is moved. A half would level it; overshooting spreads it faster.
 _RELAXATION = 0.85
@@ -56,14 +56,20 @@ class Arcs(NamedTuple):
 
 
 def build_network(
-    energy: Energy, labels: Array, label: int, arcs: Arcs, capacity: Array, excess: Array
+    energy: Energy,
+    labels: Array,
+    label: int,
+    band: Band,
+    arcs: Arcs,
+    capacity: Array,
+    excess: Array,
 ) -> None:
-    """Write the network in which the source's side of a cut switches to `label`."""
-    graph = energy.graph
-    network = graph.runs, capacity, excess
-    _build(*network, energy.scores, energy.finite_beta, labels, label, *graph.neighbors)
+    """Write a band of the network in which the source's side of a cut switches to `label`."""
+    network = band.runs, capacity, excess
+    _build(*network, energy.scores, energy.finite_beta, labels, label, *energy.graph.neighbors)
+    n_sites = np.count_nonzero(energy.graph.valid[band.first : band.stop])
     for _ in range(_MAX_SWEEPS):
-        if _level(*network, arcs) <= _LEAST_TURNED * graph.n_sites:
+        if _level(*network, arcs, band.stop) <= _LEAST_TURNED * n_sites:
             break
 
 
@@ -183,8 +189,11 @@ def _level_row(
 
 
 @kernel
-def _level(runs: Array, capacity: Array, excess: Array, arcs: Arcs) -> int:
-    """Move flow along each pair to its end with less. Count about how many signs that turns."""
+def _level(runs: Array, capacity: Array, excess: Array, arcs: Arcs, stop: int) -> int:
+    """Move flow along each pair before slot `stop`, to its end with less.
+
+    Count about how many signs that turns.
+    """
     flows = np.empty((2, RUN_LENGTH + 2), np.float32)
     flows[0, 0] = flows[1, 0] = 0.0
     signs = np.empty(RUN_LENGTH, np.bool_)
@@ -210,10 +219,12 @@ def _level(runs: Array, capacity: Array, excess: Array, arcs: Arcs) -> int:
             head = first + uint64(arcs.steps[d])
             arc = uint64(d * arcs.n_slots) + first
             back = uint64((n_steps - 1 - d) * arcs.n_slots) + head
+            room = max(stop - runs[run, 0] - arcs.steps[d], 0)
+            n_pairs = uint64(room) if uint64(room) < n else n
             if arcs.steps[d] == 1:
-                _level_row(capacity, excess, first, n, arc, back, flows)
+                _level_row(capacity, excess, first, n_pairs, arc, back, flows)
                 continue
-            for j in range(n):
+            for j in range(n_pairs):
                 _level_pair(capacity, excess, first + j, head + j, arc + j, back + j)
         for j in range(n):
             n_turned += signs[j] != (excess[first + j] > 0)

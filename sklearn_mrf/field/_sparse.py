@@ -70,10 +70,8 @@ class SparseGraph(Graph):
     def _upper(self) -> sparse.coo_array:
         return sparse.triu(self.adjacency, format="coo")
 
-    def slots(self, size: int | None = None) -> Iterator[Array]:
-        size = size or max(self.n_sites, 1)
-        for first in range(0, max(self.n_sites, 1), size):
-            yield self.site_slots[first : first + size].astype(np.intp)
+    def slots(self, first: int = 0, stop: int | None = None) -> Array:
+        return self.site_slots[first:stop].astype(np.intp)
 
     def pairs(self) -> Iterator[Pairs]:
         yield self._upper.row, self._upper.col, self._upper.data

@@ -15,7 +15,8 @@ def loaded_after(first: Delayed, array: da.Array) -> da.Array:
 
     Dask would otherwise keep every chunk that went into `first`. Its own `bind` does not copy
     tasks such as those of slicing. Each row waits for a gate of its own, because with one gate
-    for all the scheduler loses its order, and holds most of the array again.
+    for all the scheduler loses its order, and holds most of the array again. Each also has names
+    of its own, as a cluster holds back only groups of tasks that depend on a few others.
     """
     name = f"reload-{tokenize(first, array)}"
     graph = dict(array.__dask_optimize__(array.dask, array.__dask_keys__()))
@@ -25,11 +26,12 @@ def loaded_after(first: Delayed, array: da.Array) -> da.Array:
     names: dict[Any, Any] = {}
     gate = first.key
     for row, chunks in enumerate(array.__dask_keys__()):
-        copies[f"gate-{name}", row] = Task((f"gate-{name}", row), id, TaskRef(gate))
-        gate = (f"gate-{name}", row)
+        previous = gate
+        gate = (f"gate-{row}-{name}", 0)
+        copies[gate] = Task(gate, id, TaskRef(previous))
         needed, _ = cull(graph, chunks)
         keys = [key for key in needed if key not in names and not isinstance(graph[key], DataNode)]
-        names |= {key: (f"copy-{name}", index) for index, key in enumerate(keys, len(names))}
+        names |= {key: (f"copy-{row}-{name}", index) for index, key in enumerate(keys)}
         for key in keys:
             inputs = {each: names[each] for each in graph[key].dependencies if each in names}
             copy = graph[key].substitute(inputs, key=names[key])

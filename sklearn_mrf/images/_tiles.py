@@ -1,21 +1,33 @@
 """The one sampler of large images. It draws tiles, which keep neighbours together."""
 
-import numpy as np
+import math
 
-from .._compile import Array
+import numpy as np
+from numba import uint64
+
+from .._compile import Array, kernel
+from .._parallel import map_parts
 
 Box = tuple[slice, ...]
 
 _MAX_CUES = 16
 # The share of a sample that goes to extreme tiles, so that it holds the rare objects.
 _EXTREME_SHARE = 1 / 8
+_SLAB_PIXELS = 2**17
+_GOLDEN = 0.6180339887498949
+
+
+def golden_sequence(n: int) -> Array:
+    """Return `n` numbers from 0 to 1, which lie evenly but on no regular grid."""
+    multiples = np.arange(n) * _GOLDEN
+    return multiples - np.floor(multiples)
 
 
 def spread(size: int, n: int) -> Array:
     """Choose `n` of `size` indices evenly, in a pattern that no regular grid aligns with."""
     if n >= size:
         return np.arange(size)
-    keys = np.arange(1, size + 1) * 0.6180339887498949 % 1
+    keys = golden_sequence(size + 1)[1:]
     return np.sort(np.argpartition(keys, n)[:n])
 
 
@@ -23,13 +35,59 @@ def boxes(corners: Array, side: int) -> list[Box]:
     return [tuple(slice(at, at + side) for at in corner) for corner in corners.tolist()]
 
 
-def reduce_tiles(values: Array, side: int, operation: np.ufunc = np.add) -> Array:
-    """Combine the values of each tile into one float. Those at the far edges may be smaller."""
+def reduce_tiles(values: Array, side: int) -> Array:
+    """Add up the values of each tile, as a float. Those at the far edges may be smaller."""
     strips = [values[at : at + side] for at in range(0, len(values), side)]
-    tiles = np.array([operation.reduce(strip, axis=0, dtype=float) for strip in strips])
+    tiles = np.array([strip.sum(axis=0, dtype=float) for strip in strips])
     for axis in range(1, tiles.ndim):
-        tiles = operation.reduceat(tiles, np.arange(0, tiles.shape[axis], side), axis)
+        tiles = np.add.reduceat(tiles, np.arange(0, tiles.shape[axis], side), axis)
     return tiles
+
+
+def summarise_tiles(plane: Array, valid: Array, side: int) -> Array:
+    """Return (4, *tiles): the count, sum, highest and lowest of each tile's valid values."""
+    length = side * max(1, _SLAB_PIXELS // (side * math.prod(valid.shape[1:])))
+
+    def summarise(first: int) -> Array:
+        values = np.array(plane[first : first + length], float, order="C", ndmin=3)
+        mask = np.array(valid[first : first + length], order="C", ndmin=3)
+        summary = np.empty((4, *(-(-size // side) for size in values.shape)))
+        _summarise(values, mask, side, np.empty((4, values.shape[2])), summary)
+        return summary.reshape(4, *summary.shape[-valid.ndim :])
+
+    return np.concatenate(map_parts(summarise, range(0, len(valid), length)), axis=1)
+
+
+@kernel
+def _summarise(values: Array, valid: Array, side: int, columns: Array, summary: Array) -> None:
+    """Summarise each row of tiles column by column, which vectorises, and then tile by tile."""
+    depth, height, width = values.shape
+    for page in range(summary.shape[1]):
+        for row in range(summary.shape[2]):
+            for x in range(width):
+                columns[0, x] = columns[1, x] = 0.0
+                columns[2, x] = -np.inf
+                columns[3, x] = np.inf
+            for z in range(page * side, min(page * side + side, depth)):
+                for y in range(row * side, min(row * side + side, height)):
+                    for x in range(width):
+                        value, is_valid = values[z, y, x], valid[z, y, x]
+                        highest, lowest = columns[2, x], columns[3, x]
+                        columns[0, x] += 1.0 if is_valid else 0.0
+                        columns[1, x] += value if is_valid else 0.0
+                        columns[2, x] = value if is_valid & (value > highest) else highest
+                        columns[3, x] = value if is_valid & (value < lowest) else lowest
+            for tile in range(summary.shape[3]):
+                count, total, highest, lowest = 0.0, 0.0, -np.inf, np.inf
+                for x in range(uint64(tile * side), uint64(min(tile * side + side, width))):
+                    count += columns[0, x]
+                    total += columns[1, x]
+                    highest = columns[2, x] if columns[2, x] > highest else highest
+                    lowest = columns[3, x] if columns[3, x] < lowest else lowest
+                summary[0, page, row, tile] = count
+                summary[1, page, row, tile] = total
+                summary[2, page, row, tile] = highest
+                summary[3, page, row, tile] = lowest
 
 
 def draw_tiles(cues: Array, valid: Array, side: int, n_sites: int) -> tuple[Array, Array]:
@@ -39,30 +97,35 @@ def draw_tiles(cues: Array, valid: Array, side: int, n_sites: int) -> tuple[Arra
     are sorted by their mean and drawn at even steps, each standing for those that were skipped.
     So a sample has about the image's histogram, wherever its tiles happen to fall.
     """
-    counts = reduce_tiles(valid, side)
-    used = counts > 0
-    n_used = np.count_nonzero(used)
-    n_tiles = int(np.ceil(n_used * n_sites / counts.sum()))
     rankings = []
-    level = np.zeros(n_used)
+    levels = []
     for plane in spread(len(cues), _MAX_CUES):
-        values = np.where(valid, cues[plane], np.nan)
-        highest = reduce_tiles(values, side, np.fmax)[used]
-        lowest = reduce_tiles(values, side, np.fmin)[used]
-        values[~valid] = 0
-        means = reduce_tiles(values, side)[used] / counts[used]
+        summary = summarise_tiles(cues[plane], valid, side)
+        used = summary[0] > 0
+        counts, sums, highest, lowest = summary.reshape(4, -1).compress(used.ravel(), axis=1)
+        means = sums / counts
         rankings += [-means, means, -highest, lowest]
-        level += means / (np.ptp(means) or 1)
+        levels.append(means / (np.ptp(means) or 1))
+    n_tiles = int(np.ceil(len(counts) * n_sites / counts.sum()))
     n_each = max(1, int(_EXTREME_SHARE * n_tiles / len(rankings)))
-    weights = np.zeros(n_used)
-    weights[np.argsort(rankings, axis=1, kind="stable")[:, :n_each]] = 1
-    ordinary = np.argsort(level, kind="stable")
+    weights = np.zeros(len(counts))
+    for ranking in rankings:
+        weights[_lowest(ranking, n_each)] = 1
+    ordinary = np.argsort(sum(levels), kind="stable")
     ordinary = ordinary[weights[ordinary] == 0]
     if len(ordinary):
         n_drawn = int(np.clip((1 - _EXTREME_SHARE) * n_tiles, 1, len(ordinary)))
         drawn = (2 * np.arange(n_drawn) + 1) * len(ordinary) // (2 * n_drawn)
         weights[ordinary[drawn]] = len(ordinary) / n_drawn
-    return np.argwhere(used)[weights > 0] * side, weights[weights > 0]
+    corners = np.unravel_index(np.flatnonzero(used)[weights > 0], used.shape)
+    return np.transpose(corners) * side, weights[weights > 0]
+
+
+def _lowest(values: Array, n: int) -> Array:
+    """Return the indices of the `n` lowest values, and in a tie the first."""
+    n = min(n, len(values))
+    limit = np.partition(values, n - 1)[n - 1]
+    return np.concatenate([np.flatnonzero(values < limit), np.flatnonzero(values == limit)])[:n]
 
 
 def choose_tiles(cues: Array, valid: Array, side: int, n_sites: int) -> list[Box]:

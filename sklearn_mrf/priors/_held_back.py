@@ -190,7 +190,7 @@ class PriorSearch(NamedTuple):
             return 1.0
         energy = self.energy(trial.weight)
         few = slice(None, None, len(self.held.truth) // _CALIBRATING_PIXELS | 1)
-        slots = np.concatenate(list(self.held.graph.slots()))[self.held.sites[few]]
+        slots = self.held.graph.slots()[self.held.sites[few]]
         fit = partial(_fit_log_temperature, self.held.truth[few], self.held.weights[few])
         first = fit(energy.scores[:, slots])
         if not trial.beta:

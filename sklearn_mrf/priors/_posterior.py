@@ -1,10 +1,9 @@
 """Each site's class probabilities, by loopy sum-product."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from .._compile import Array
+from .._parallel import map_parts
 from ..field import (
     BeliefPropagation,
     Energy,
@@ -43,13 +42,19 @@ def probabilities(energy: Energy, smoothing: Smoothing, labels: Array, stopping:
     if smoothing.field_share == 0:
         return proba
     proba *= 1 - smoothing.field_share
-    for strip, owned in _cut_strips(energy.graph):
-        slots = next(strip.slots())
+
+    def add_marginals(owned: range) -> None:
+        strip = _with_halo(energy.graph, owned)
+        slots = strip.slots()
         scores = energy.scores.take(slots, axis=1) / np.float32(smoothing.temperature)
         marginals = _propagate(strip, scores, labels[slots], coupling, stopping)
-        inner = slice(*np.searchsorted(slots, owned)) if owned else slice(None)
+        inner = slice(None)
+        if strip is not energy.graph:
+            inner = slice(*np.searchsorted(slots, [owned.start, owned.stop]))
         for total, row in zip(proba, marginals):
             total[slots[inner]] += smoothing.field_share * row[inner]
+
+    map_parts(add_marginals, _cut_strips(energy.graph))
     return proba
 
 
@@ -65,15 +70,22 @@ def _propagate(
     return passing.update(scores, coupling, stopping.max_iter, stopping.tol)
 
 
-def _cut_strips(graph: Graph) -> Iterator[tuple[Graph, tuple[int, int] | None]]:
-    """Yield overlapping parts of a graph, each with the range of slots that it answers for."""
-    if not isinstance(graph, Lattice) or graph.n_sites <= _SMALLEST_STRIP:
-        yield graph, None
-        return
+def _halo(lattice: Lattice) -> int:
+    return _HALO_ROWS * (len(lattice.valid) // lattice.shape[0])
+
+
+def _cut_strips(graph: Graph) -> list[range]:
+    """Return the slots that each strip answers for."""
     n_slots = len(graph.valid)
-    halo = _HALO_ROWS * (n_slots // graph.shape[0])
-    size = max(_SMALLEST_STRIP, 4 * halo, -(-n_slots // _MOST_STRIPS))
-    for first in range(0, n_slots, size):
-        is_near = np.zeros(n_slots, bool)
-        is_near[max(first - halo, 0) : first + size + halo] = True
-        yield graph.subgraph(graph.gather(is_near)), (first, first + size)
+    if not isinstance(graph, Lattice) or graph.n_sites <= _SMALLEST_STRIP:
+        return [range(n_slots)]
+    size = max(_SMALLEST_STRIP, 4 * _halo(graph), -(-n_slots // _MOST_STRIPS))
+    return [range(first, first + size) for first in range(0, n_slots, size)]
+
+
+def _with_halo(graph: Graph, owned: range) -> Graph:
+    if not isinstance(graph, Lattice) or len(owned) >= len(graph.valid):
+        return graph
+    is_near = np.zeros(len(graph.valid), bool)
+    is_near[max(owned.start - _halo(graph), 0) : owned.stop + _halo(graph)] = True
+    return graph.subgraph(graph.gather(is_near))

@@ -6,12 +6,11 @@ import numpy as np
 
 from ..._compile import Array
 from ...field import Geometry, Graph
-from ...images import draw_tiles, join_tiles, spread, tile_indices
+from ...images import draw_tiles, golden_sequence, join_tiles, spread, tile_indices
 from ._grid import Grid
 
 _N_CUES = 4  # the values by which the sampler tells tiles apart
 _CELL_SITES = 64
-_GOLDEN = 0.6180339887498949
 
 
 class Sites(NamedTuple):
@@ -75,7 +74,7 @@ def sample_grid(grid: Grid, n_sites: int, side: int) -> Sample:
 def scatter_over_grid(grid: Grid, n_sites: int) -> Sample:
     """Return lone sites from all over the grid, each the mean of a few that touch it."""
     valid = np.flatnonzero(grid.valid)
-    indices = valid[(np.arange(min(n_sites, len(valid))) * _GOLDEN % 1 * len(valid)).astype(int)]
+    indices = valid[(golden_sequence(min(n_sites, len(valid))) * len(valid)).astype(int)]
     indices = indices.reshape(*[1] * (grid.valid.ndim - 1), -1)
     planes = grid.planes()
     sample = _sample_at(grid, planes, indices, np.ones(indices.shape))
