@@ -110,7 +110,11 @@ def check_training(
 def check_sites(emission: BaseEstimator, X: ArrayLike) -> Array:
     """Return the sites (n_sites, n_values) that a fitted emission is to score."""
     check_is_fitted(emission, "n_features_in_")
-    sites = check_array(X, dtype=float, estimator=emission)
+    # On the segmenter's own sites, check_array would take as long as scoring them.
+    if type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and np.isfinite(X).all():
+        sites = X
+    else:
+        sites = check_array(X, dtype=float, estimator=emission)
     if sites.shape[1] != emission.n_features_in_:
         raise ValueError(
             f"X has {sites.shape[1]} values a site, but fit had {emission.n_features_in_}."

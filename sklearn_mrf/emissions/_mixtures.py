@@ -9,6 +9,7 @@ from numba import uint64
 from .._compile import Array, kernel
 
 _BLOCK = 256  # sites, whose values stay in the cache
+_FEW_VALUES = 2  # with no more, picking out a class's sites takes longer than it saves
 
 
 class Mixture(NamedTuple):
@@ -82,19 +83,24 @@ def weighted_moments(X: Array, weights: Array) -> Mixture:
     means = np.zeros((len(weights), len(X)))
     covariances = np.zeros((len(weights), len(X), len(X)))
     for m in np.flatnonzero(counts):
-        members = np.flatnonzero(weights[m] > 1e-8)
-        values = X.take(members, axis=1)
-        share = (weights[m].take(members) / counts[m]).astype(X.dtype)
+        is_member = weights[m] > 1e-8
+        share = (weights[m] * is_member).astype(X.dtype, copy=False)
+        values = X
+        if len(X) > _FEW_VALUES:
+            members = np.flatnonzero(is_member)
+            values = X.take(members, axis=1)
+            share = share.take(members)
+        share *= 1 / float(counts[m])
         mean = values @ share
-        values -= mean[:, None]
-        values *= np.sqrt(share)
+        values = values - mean[:, None]
         means[m] = mean
-        covariances[m] = values @ values.T
+        covariances[m] = (values * share) @ values.T
+    covariances = (covariances + covariances.mT) / 2
     return Mixture(counts, means, covariances)
 
 
 def pooled_covariance(moments: Mixture) -> Array:
-    return np.average(moments.covariances, axis=0, weights=moments.weights)
+    return np.einsum("m,mij->ij", moments.weights / moments.weights.sum(), moments.covariances)
 
 
 def shrink(moments: Mixture, prior: Array, share: float) -> Mixture:

@@ -65,19 +65,33 @@ def _cut(energy: Energy, stopping: Stopping, budget: float) -> tuple[Solution, b
         expansion.expand(labels, 1)
         return Solution(labels, 1, True), expansion.budget > 0
     labels = descend(energy, energy.best.copy(), max_iter=2).labels
-    value = np.inf
-    n_iter = 0
-    converged = False
-    while n_iter < stopping.max_iter and not converged and expansion.budget > 0:
-        n_switched = sum(expansion.expand(labels, k) for k in range(energy.n_classes))
-        n_iter += 1
-        previous = value
-        value = energy.value(labels)
-        # Where labellings tie, rounding can switch sites back and forth for ever.
-        is_tied = previous - value <= _TIE * energy.beta * n_switched
-        converged = is_tied or n_switched <= stopping.tol * energy.graph.n_sites
+    n_iter, converged = _expand_in_turn(expansion, labels, stopping)
     descend(energy, labels)
     return Solution(labels, n_iter, converged), expansion.budget > 0
+
+
+def _expand_in_turn(expansion: Expansion, labels: Array, stopping: Stopping) -> tuple[int, bool]:
+    """Change `labels` in place. Return the number of rounds, and whether they came to rest."""
+    energy = expansion.energy
+    n_classes = energy.n_classes
+    switches: list[int] = []
+    value = np.inf
+    for n_iter in range(1, stopping.max_iter + 1):
+        for label in range(n_classes):
+            switches.append(expansion.expand(labels, label))
+            # The next class could gain only from what the others have changed since its last turn.
+            since = sum(switches[len(switches) - n_classes + 1 :])
+            if len(switches) >= n_classes and since <= stopping.tol * energy.graph.n_sites:
+                return n_iter, True
+        if expansion.budget <= 0:
+            break
+        if n_iter > 1:
+            # Where labellings tie, rounding can switch sites back and forth for ever.
+            previous = value
+            value = energy.value(labels)
+            if previous - value <= _TIE * energy.beta * sum(switches[-n_classes:]):
+                return n_iter, True
+    return n_iter, False
 
 
 def _group_sites(energy: Energy, labels: Array) -> Array:

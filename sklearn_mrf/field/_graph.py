@@ -6,6 +6,7 @@ Arrays over a graph run over its *slots*, which a graph lays out as its kernels 
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -106,6 +107,12 @@ class Graph(ABC):
     @abstractmethod
     def critical_beta(self, n_classes: int) -> float:
         """Return about where the prior, with no evidence, orders itself."""
+
+    @cached_property
+    def mean_factors(self) -> Array:
+        """(n_slots,): what turns the sum over a site and its neighbours into their mean."""
+        degrees = self.neighbor_sum(np.ones((1, len(self.valid)), np.float32))[0]
+        return self.valid / (1 + degrees)
 
     def count_pairs(self, labels: Array) -> tuple[float, float]:
         """Return the weight of all pairs, and of those with unequal labels."""

@@ -22,6 +22,7 @@ from ._sweeps import sum_neighbors
 # A band has at least this many slots, which about fill the cache, and this many rows or pages.
 _BAND_SLOTS = 2**16
 _BAND_LAYERS = 16
+_MOST_LISTED = 2**18  # sites
 
 
 class Geometry(NamedTuple):
@@ -170,6 +171,11 @@ class Lattice(Graph):
             numbers = np.add.outer(numbers * size, (np.arange(size) - 1) // side)
         return self.gather(numbers.ravel())
 
+    @cached_property
+    def _listed(self) -> Array:
+        """The sites' slots in the form that indexes fastest, unless that takes much memory."""
+        return self.slots() if self.n_sites <= _MOST_LISTED else self.valid
+
     def scatter(self, values: Array, fill: float) -> Array:
         spread = np.full((*values.shape[:-1], len(self.valid)), fill, values.dtype)
         inside = self.unframed(spread)
@@ -177,7 +183,7 @@ class Lattice(Graph):
             inside[...] = values.reshape(inside.shape)
             return spread
         for row in np.ndindex(values.shape[:-1]):
-            spread[row][self.valid] = values[row]
+            spread[row][self._listed] = values[row]
         return spread
 
     def gather(self, values: Array) -> Array:
@@ -187,14 +193,14 @@ class Lattice(Graph):
             gathered.reshape(inside.shape)[...] = inside
             return gathered
         for row in np.ndindex(values.shape[:-1]):
-            gathered[row] = values[row][self.valid]
+            gathered[row] = values[row][self._listed]
         return gathered
 
     def neighbor_sum(self, values: Array) -> Array:
-        rows = np.zeros(np.atleast_2d(values).shape, np.result_type(values, np.float32))
+        rows = np.zeros(np.atleast_2d(values).shape, np.float32)
         np.copyto(rows, values, where=self.valid)
-        sums = np.zeros_like(rows)
-        sum_neighbors(rows, self.valid, self.runs, self.neighbors, sums)
+        sums = np.zeros(rows.shape, np.float32)
+        sum_neighbors(rows, 0.0, self.valid.astype(np.float32), self.runs, self.neighbors, sums)
         return sums.reshape(values.shape)
 
     def borders(self, labels: Array, n_classes: int) -> Array:

@@ -21,6 +21,7 @@ from .._parallel import map_parts
 from . import _sweeps
 from ._energy import Energy
 from ._graph import Graph
+from ._icm import icm_sweep
 from ._stopping import Solution, Stopping
 
 Result = TypeVar("Result")
@@ -37,10 +38,10 @@ def _sweep_bands(graph: Graph, sweep: Callable[[Array], Result]) -> list[Result]
 
 def descend(energy: Energy, labels: Array, max_iter: int = _MAX_DESCENT_SWEEPS) -> Solution:
     """Run iterated conditional modes in place, to a local minimum of the energy."""
-    neighbors = energy.graph.neighbors
+    model = energy.finite_beta, *energy.graph.neighbors
 
     def sweep(runs: Array) -> int:
-        return _sweeps.icm_sweep(energy.scores, labels, runs, neighbors, energy.finite_beta)
+        return icm_sweep(energy.scores, labels, runs, *model)
 
     for n_iter in range(1, max_iter + 1):
         if not any(_sweep_bands(energy.graph, sweep)):

@@ -84,8 +84,9 @@ class Expansion:
         """Saturate the paths within a band. Its trees may then grow on from its rims."""
         network = self.arcs, self.capacity, self.excess
         build_network(self.energy, labels, label, band, *network)
+        self.marks[band.first : band.stop] = 0
         roots = np.empty(band.stop - band.first + 1, np.int32)
-        n_roots = _plant(*network, self.state, self.marks, roots, band.runs, band.first, band.stop)
+        n_roots = _plant(*network, self.state, roots, band.runs, band.first, band.stop)
         roots = roots[:n_roots].copy()
         allowed = max(self.budget, 0) / len(self.energy.graph.bands)
         search = self._search(band, _Search(roots, 0, 0), allowed)
@@ -150,7 +151,6 @@ def _plant(
     capacity: Array,
     excess: Array,
     state: Array,
-    marks: Array,
     active: Array,
     runs: Array,
     first: int,
@@ -172,10 +172,9 @@ def _plant(
             state[p, _TREE] = np.int8(excess[p] > 0) - np.int8(excess[p] < 0)
             state[p, _PARENT] = _ROOT
             state[p, _QUEUED] = is_active
-            marks[p, _TIME] = 0
-            marks[p, _DEPTH] = 0
-            active[uint64(n_active)] = p
-            n_active += is_active
+            if is_active:
+                active[uint64(n_active)] = p
+                n_active += 1
     return n_active
 
 

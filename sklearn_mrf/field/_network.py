@@ -25,7 +25,7 @@ from ._graph import RUN_LENGTH, Band, Graph, Rows
 # The share of a difference that is moved. A half would level it; overshooting spreads it faster.
 _RELAXATION = 0.85
 # A sweep pays for itself while it turns the sign of at least this share of the sites.
-_LEAST_TURNED = 0.008
+_LEAST_TURNED = 0.03
 _MAX_SWEEPS = 50
 # More than any site's pairs can hold, and so as good as infinite.
 _LARGEST_EXCESS = 4 * LARGEST_SCORE

@@ -127,50 +127,22 @@ def _turns(neighbors: Neighbors) -> Array:
 
 @kernel
 def sum_neighbors(
-    values: Array, valid: Array, runs: Array, neighbors: Neighbors, sums: Array
+    values: Array, own: float, factors: Array, runs: Array, neighbors: Neighbors, sums: Array
 ) -> None:
-    """Write each site's weighted sum of `values` (m, n_slots), which are 0 in invalid slots."""
-    fields = np.empty((len(values), RUN_LENGTH), values.dtype)
+    """Write each site's factor times the weighted sum of its neighbours' values and `own` of its.
+
+    `values` is (m, n_slots), and 0 in invalid slots. All arrays are in float32.
+    """
+    fields = np.empty((len(values), RUN_LENGTH), np.float32)
     for index in range(len(runs)):
         first, n = _run(runs, index)
         for k in range(len(values)):
             for j in range(n):
-                fields[k, j] = 0.0
+                fields[k, j] = float32(own) * values[k, first + j]
         _add_neighbors(values, float32(1), first, n, fields, *neighbors)
         for k in range(len(values)):
             for j in range(n):
-                sums[k, first + j] = fields[k, j] * float32(valid[first + j])
-
-
-@kernel
-def icm_sweep(scores: Array, labels: Array, runs: Array, neighbors: Neighbors, beta: float) -> int:
-    """Give each site its best label, keeping the current one in a tie. Count the changes."""
-    fields = np.empty((len(scores), RUN_LENGTH), np.float32)
-    work = np.empty((3, RUN_LENGTH), np.float32)  # the best field, its label, the current's field
-    turns = _turns(neighbors)
-    n_changed = 0
-    for index in range(len(runs)):
-        first, n = _run(runs, index)
-        for turn in range(len(turns)):
-            _load(scores, first, n, fields)
-            _add_neighbors(labels, float32(beta), first, n, fields, *neighbors)
-            for j in range(n):
-                work[0, j] = -np.inf
-                work[1, j] = 0.0
-                work[2, j] = np.inf
-            for k in range(len(scores)):
-                for j in range(n):
-                    value = fields[k, j]
-                    top, best, own = work[0, j], work[1, j], work[2, j]
-                    work[0, j] = value if value > top else top
-                    work[1, j] = float32(k) if value > top else best
-                    work[2, j] = value if labels[first + j] == np.int16(k) else own
-            for j in range(n):
-                old, new = labels[first + j], np.int16(work[1, j])
-                changes = (work[0, j] > work[2, j]) & (turns[turn, j] > 0)
-                labels[first + j] = new if changes else old
-                n_changed += changes
-    return n_changed
+                sums[k, first + j] = fields[k, j] * factors[first + j]
 
 
 @kernel

@@ -5,6 +5,7 @@ from ._classes import Contents, check_label_maps, reconcile, relabel
 from ._colours import BLACK, as_text, check_colour
 from ._files import SUFFIXES, read_image
 from ._image import Image, bounding_box, make_image
+from ._indexing import count_cells, find_cells, look_up, site_finder, slabs, unravel
 from ._labels import (
     check_label_map,
     decode_label_map,
@@ -61,16 +62,19 @@ __all__ = [
     "check_label_map",
     "check_label_maps",
     "choose_tiles",
+    "count_cells",
     "decode_label_map",
     "draw_tiles",
-    "has_bands",
+    "find_cells",
     "golden_sequence",
+    "has_bands",
     "holds_several",
     "is_collection",
     "is_labelled",
     "is_path",
     "join_tiles",
     "load_label_map",
+    "look_up",
     "make_image",
     "map_with_halo",
     "middle",
@@ -81,9 +85,12 @@ __all__ = [
     "reduce_planes",
     "reduce_tiles",
     "relabel",
+    "site_finder",
+    "slabs",
     "spread",
     "spread_over",
     "tile_indices",
     "unlabeled_value",
+    "unravel",
     "write_labels",
 ]

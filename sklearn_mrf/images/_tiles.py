@@ -1,19 +1,17 @@
 """The one sampler of large images. It draws tiles, which keep neighbours together."""
 
-import math
-
 import numpy as np
 from numba import uint64
 
 from .._compile import Array, kernel
 from .._parallel import map_parts
+from ._indexing import count_cells, slabs
 
 Box = tuple[slice, ...]
 
 _MAX_CUES = 16
 # The share of a sample that goes to extreme tiles, so that it holds the rare objects.
 _EXTREME_SHARE = 1 / 8
-_SLAB_PIXELS = 2**17
 _GOLDEN = 0.6180339887498949
 
 
@@ -46,16 +44,20 @@ def reduce_tiles(values: Array, side: int) -> Array:
 
 def summarise_tiles(plane: Array, valid: Array, side: int) -> Array:
     """Return (4, *tiles): the count, sum, highest and lowest of each tile's valid values."""
-    length = side * max(1, _SLAB_PIXELS // (side * math.prod(valid.shape[1:])))
+    # Slabs of a transposed view would take several times as long to copy.
+    order = np.argsort(-np.abs(plane.strides), kind="stable")
+    plane = plane.transpose(order)
+    valid = valid.transpose(order)
 
-    def summarise(first: int) -> Array:
-        values = np.array(plane[first : first + length], float, order="C", ndmin=3)
-        mask = np.array(valid[first : first + length], order="C", ndmin=3)
-        summary = np.empty((4, *(-(-size // side) for size in values.shape)))
+    def summarise(slab: slice) -> Array:
+        values = np.array(plane[slab], float, order="C", ndmin=3)
+        mask = np.array(valid[slab], order="C", ndmin=3)
+        summary = np.empty((4, *count_cells(values.shape, side)))
         _summarise(values, mask, side, np.empty((4, values.shape[2])), summary)
         return summary.reshape(4, *summary.shape[-valid.ndim :])
 
-    return np.concatenate(map_parts(summarise, range(0, len(valid), length)), axis=1)
+    summary = np.concatenate(map_parts(summarise, slabs(valid.shape, side)), axis=1)
+    return summary.transpose(0, *(order.argsort() + 1))
 
 
 @kernel

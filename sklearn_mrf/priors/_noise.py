@@ -91,10 +91,13 @@ class Evidence:
         self._end_pairs = places.compress(both_tell, axis=1)
         self._end_weights = self._weights[chosen[both_tell]]
 
+    def _odds(self, scores: Array, temperature: float) -> Array:
+        # The floor keeps out slow subnormal numbers.
+        return np.exp(np.maximum(scores * np.float32(self.margin / temperature), -40))
+
     def expected_error(self, temperature: float = 1.0) -> float:
         """Return the share of sites whose best class is wrong, if the scores are calibrated."""
-        exponents = self._end_scores * np.float32(self.margin / temperature)
-        return float(1 - np.mean(1 / np.exp(exponents).sum(axis=0), dtype=float))
+        return float(1 - np.mean(1 / self._odds(self._end_scores, temperature).sum(0), dtype=float))
 
     def temperature_for(self, error: float) -> float:
         """Return the temperature, at least 1, at which `error` is to be expected."""
@@ -115,7 +118,7 @@ class Evidence:
         in the covariance of neighbours. Shared noise makes the estimate too high.
         """
         n_classes = len(self.relative_scores)
-        centred = np.exp(self.relative_scores * np.float32(self.margin / temperature))
+        centred = self._odds(self.relative_scores, temperature)
         centred /= centred.sum(axis=0)
         centred -= 1 / n_classes
         centred = self.graph.scatter(centred, 0)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._compile import Array
+from .._parallel import map_parts
 from ..field import Energy, Geometry, Graph, Lattice
-from ..images import choose_tiles, join_tiles
+from ..images import choose_tiles, join_tiles, look_up, slabs
 
 # A sample has this many sites, or for a large image this share of them: its cost stays well
 # below the solver's.
@@ -25,13 +26,17 @@ class Sample(NamedTuple):
 def draw_sample(energy: Energy) -> Sample:
     """Return all of a sparse graph, or tiles of a lattice with only the pairs along its axes."""
     graph = energy.graph
+    counts = map_parts(
+        lambda part: np.bincount(energy.best[part] + 1, minlength=energy.n_classes + 1),
+        slabs(energy.best.shape),
+    )
     # One more count, of 0, stands for the invalid slots, whose label is -1.
-    sizes = np.bincount(energy.best[graph.valid], minlength=energy.n_classes + 1)
+    sizes = np.append(np.sum(counts, axis=0)[1:], 0)
     present = np.flatnonzero(sizes)
     if not isinstance(graph, Lattice):
         return Sample(graph, graph.gather(energy.scores[present]), 1.0)
 
-    commonness = graph.unframed(sizes.astype(np.float32).take(energy.best))
+    commonness = graph.unframed(look_up(sizes.astype(np.float32), energy.best))
     flips, order = _find_orientation(commonness)
     commonness = commonness[flips].transpose(order)
     valid = graph.unframed(graph.valid)[flips].transpose(order)

@@ -40,7 +40,7 @@ class Prior(NamedTuple):
 
 def persistence(graph: Graph, labels: Array) -> float:
     """Return how much more often than by chance neighbours agree: Cohen's kappa, from 0 to 1."""
-    shares = np.bincount(labels[labels >= 0]) / max(graph.n_sites, 1)
+    shares = np.bincount(labels + 1)[1:] / max(graph.n_sites, 1)
     chance = float(shares @ shares)
     if chance == 1:
         return 1.0

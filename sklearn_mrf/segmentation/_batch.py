@@ -8,7 +8,7 @@ import numpy as np
 
 from .._compile import Array
 from .._parallel import is_lazy
-from ..images import as_list, channels_first, holds_several
+from ..images import as_list, channels_first, holds_several, look_up
 from ._result import Segmentation
 from .labelling import Model, choose_smoothing, segment_image, segment_lazily
 from .sites import check_atlas
@@ -73,7 +73,7 @@ def segment_item(
         known=batch.known_indices(index, shape),
         return_proba=return_proba,
     )
-    return replace(result, labels=batch.values[result.labels])
+    return replace(result, labels=look_up(batch.values, result.labels))
 
 
 def label_training_image(
@@ -97,4 +97,4 @@ def label_training_image(
     if training.atlases is not None:
         atlas = check_atlas(training.atlases[index], name, image.shape, model.n_classes)
     result = segment_image(model, image, atlas=atlas, known=known)
-    return replace(result, labels=values[result.labels])
+    return replace(result, labels=look_up(values, result.labels))

@@ -1,6 +1,5 @@
 """The segmenter: it checks, calls and stores."""
 
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Self, TypeVar, cast
@@ -12,21 +11,19 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._compile import Array
-from .._parallel import is_lazy, map_images
-from .._parameters import MAX_CLASSES, check_flag, check_integer, check_number, draw_seed, is_auto
-from ..emissions import StrokeEmission
+from .._parallel import is_lazy, map_images, threads_for_parts
+from .._parameters import check_flag, check_integer, check_number, draw_seed, is_auto
 from ..field import Geometry
-from ..images import as_list, holds_several, unlabeled_value
+from ..images import Image, as_list, holds_several, unlabeled_value
 from ..metrics import pixel_accuracy
 from ..priors import Prior, check_connectivity
 from ._batch import Batch, label_training_image, one_for_each, segment_item
+from ._fitting import count_classes, train, warn_of_small_classes
 from ._result import Segmentation
 from ._settings import Settings
 from .labelling import Intensities, Model, Pairs, Reader, log_likelihood
-from .sites import check_atlas
-from .supervised import choose_seeded, fit_pairs, fit_with_labels
+from .supervised import choose_seeded
 from .training import Options, Targets, Trained, Training, label_values
-from .unsupervised import fit_without_labels
 
 # An array, a path or a Dask array, or a list of them.
 Images = ArrayLike | str | Sequence[object]
@@ -64,7 +61,8 @@ class HMRFSegmenter(BaseEstimator):
         explains an image clearly better, unless `beta` is 0 or a textbook estimate.
     beta : float or {"auto", "pseudolikelihood", "ml", "besag", "mfa"}, default="auto"
         The smoothing strength, or how to estimate it. See `segment`.
-    solver : {"auto", "graph_cut", "icm", "annealing", "gibbs", "mean_field"}, default="auto"
+    solver : {"auto", "graph_cut", "trws", "icm", "annealing", "gibbs", "mean_field"}, \
+            default="auto"
         See `segment`.
     contrast : float or "auto", default="auto"
         How much an edge in the image weakens the pair across it, from 0 for not at all. "auto" is
@@ -95,7 +93,8 @@ class HMRFSegmenter(BaseEstimator):
         The number of starts without labels, of which the best fit is kept. "auto" is 1, or 2
         if classes of grey or colour have no valley between them.
     n_jobs : int, default=None
-        The number of images to segment at once.
+        The number of threads. They share the images of a list, or else the work on one image.
+        The labels do not depend on it.
     random_state : int, RandomState or None, default=None
         `fit` draws one seed from it, which every image reuses.
     verbose : bool, default=False
@@ -217,11 +216,15 @@ class HMRFSegmenter(BaseEstimator):
             The fitted segmenter.
         """
         settings = self._settings(draw_seed(self.random_state))
-        training = self._check_training(X, y, atlas)
-        trained = self._train(training, settings)
+        items = _in_memory(X)
+        with threads_for_parts(self.n_jobs):
+            training = self._check_training(X, items, y, atlas)
+            trained = self._train(training, settings)
         self._store(trained, training)
-        _warn_of_small_classes(self.classes_, trained.sizes, self.has_labels_)
+        warn_of_small_classes(self.classes_, trained.sizes, self.has_labels_)
 
+        if cast(Image, training.items[0]).planes.size > _KEPT_VALUES:
+            training = training._replace(items=items)  # the solver needs the memory
         training = training._replace(reader=trained.model.reader)
         label = partial(label_training_image, trained.model, training, self._label_values())
         indices = range(len(training.items))
@@ -403,18 +406,18 @@ class HMRFSegmenter(BaseEstimator):
         n_images = len(as_list(X)) if holds_several(X) else None
         return Targets.check(y, n_images, self.ndim, self.unlabeled, colors)
 
-    def _check_training(self, X: Images, y: Images | None, atlas: Images | None) -> Training:
-        items = _in_memory(X)
+    def _check_training(
+        self, X: Images, items: list[object], y: Images | None, atlas: Images | None
+    ) -> Training:
+        """The first image is kept as it was read, since fitting needs it several times."""
         targets = self._targets(X, y, {})
         first = self._reader(None).read(items[0], "image 0")
         atlases = one_for_each(atlas, X, "atlas")
-        classes = targets.classes()
-        if len(classes) and first.planes.size <= _KEPT_VALUES:
-            items = [first, *items[1:]]  # fitting with labels reads it many times
-        return Training(items, atlases, targets, classes, self._reader(first.n_channels))
+        reader = self._reader(first.n_channels)
+        return Training([first, *items[1:]], atlases, targets, targets.classes(), reader)
 
-    def _train(self, training: Training, settings: Settings) -> Trained:
-        n_classes = self._count_classes(training)
+    def _options(self, training: Training) -> Options:
+        n_classes = count_classes(self.n_classes, training)
         if not is_auto(self.n_init):
             check_integer("n_init", self.n_init)
         options = Options(
@@ -427,39 +430,15 @@ class HMRFSegmenter(BaseEstimator):
             contrast=self.contrast,
         )
         options.prior(n_classes)
+        return options
+
+    def _train(self, training: Training, settings: Settings) -> Trained:
+        options = self._options(training)
         if training.atlases is None:
             training.targets.check_for_fit(training.image)
         is_seeded = choose_seeded(self.seeded, self.emission, self.beta, training)
         training = training._replace(reader=self._reader(training.reader.n_channels, is_seeded))
-        if is_seeded and is_auto(self.emission):
-            options = options._replace(emission=StrokeEmission())
-        fit = fit_with_labels if len(training.classes) else fit_without_labels
-        trained = fit(training, options, settings)
-        pairs = fit_pairs(trained.model, training, self.contrast, is_seeded)
-        return trained._replace(model=trained.model._replace(pairs=pairs))
-
-    def _count_classes(self, training: Training) -> int | None:
-        """Return the number of classes, or None if it is to be found."""
-        wanted = None
-        if self.n_classes is not None and not is_auto(self.n_classes):
-            wanted = check_integer("n_classes", self.n_classes, 1, MAX_CLASSES)
-        if len(training.classes):
-            if wanted not in (None, len(training.classes)):
-                raise ValueError(
-                    f"n_classes={wanted}, but y holds {len(training.classes)} classes: "
-                    f"{training.classes}. Leave n_classes unset, or check that "
-                    f"unlabeled={self.unlabeled} marks the unknown pixels."
-                )
-            return len(training.classes)
-        if training.atlases is not None:
-            image = training.image(0)
-            return len(check_atlas(training.atlases[0], image.name, image.shape, wanted))
-        if self.n_classes is None:
-            raise ValueError(
-                "No pixel is labelled, so n_classes is needed. Set it to a number or 'auto', or "
-                "pass y."
-            )
-        return wanted
+        return train(training, options, settings, is_seeded)
 
     def _store(self, trained: Trained, training: Training) -> None:
         model = trained.model
@@ -547,16 +526,3 @@ def _in_form_of(X: Images, results: list[Result]) -> Result | list[Result]:
 
 def _figures(X: Images, values: list[Result]) -> Result | Array:
     return np.array(values) if holds_several(X) else values[0]
-
-
-def _warn_of_small_classes(classes: Array, sizes: Array, has_labels: bool) -> None:
-    small = classes[sizes < 1.5].tolist()
-    if not small:
-        return
-    advice = "Label more valid pixels of them, or lower block_size."
-    if not has_labels:
-        advice = (
-            "The image may be constant, or have fewer distinct values or regions than classes. "
-            "Lower n_classes."
-        )
-    warnings.warn(f"The classes {small} are empty or have one member. {advice}", stacklevel=3)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from ..._compile import Array
 from ..._parameters import draw_seed
-from ...images import Image
+from ...images import Image, count_cells, unravel
 from .._estimators import ClassifierEmission
 from ._features import ALIGNMENT, N_LEVELS, REACH, Features, count_features
 from ._network import Noise, finish, train
@@ -35,7 +35,7 @@ class SiteReader:
     def pixels(self, indices: Array) -> Array:
         """Return the pixel (ndim, n_sites) in the middle of each site."""
         shape = np.array(self.features.shape)
-        pixels = np.array(np.unravel_index(indices, -(-shape // self.block_size)))
+        pixels = np.array(unravel(indices, count_cells(self.features.shape, self.block_size)))
         if self.block_size == 1:
             return pixels
         return np.minimum(pixels * self.block_size + self.block_size // 2, shape[:, None] - 1)

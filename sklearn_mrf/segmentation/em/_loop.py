@@ -145,7 +145,7 @@ def first_maxima(rows: Array) -> Array:
     labels = np.zeros(rows.shape[1], np.int16)
     top = rows[0]
     for k in range(1, len(rows)):
-        np.putmask(labels, rows[k] > top, k)
+        np.maximum(labels, (rows[k] > top) * np.int16(k), out=labels)
         top = np.maximum(top, rows[k])
     return labels
 
@@ -163,4 +163,4 @@ def _pseudo_likelihood(
 def _log_sum_exp(rows: Array) -> Array:
     rows = rows.clip(-1e30)
     top = rows.max(axis=0)
-    return top + np.log(np.exp((rows - top).clip(-40)).sum(axis=0))
+    return top + np.log(np.exp((rows - top).clip(-40), dtype=np.float32).sum(axis=0))

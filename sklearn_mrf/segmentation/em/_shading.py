@@ -56,7 +56,7 @@ def class_brightness(X: Array, weights: Array) -> Array:
     unit = np.abs(values).max() or 1.0
     sizes, means, covariances = weighted_moments(values[None] / unit, weights)
     variances = covariances.ravel()
-    variances = variances + 1e-2 * np.average(variances, weights=sizes) + 1e-24
+    variances = variances + 1e-2 * (variances @ sizes) / sizes.sum() + 1e-24
     return unit * np.column_stack([means, np.sqrt(variances)])
 
 

@@ -11,7 +11,7 @@ from ..._compile import Array
 from ..._parameters import is_auto
 from ...emissions import GaussianEmission
 from ...field import Energy, Graph, make_energy
-from ...images import Box, Image
+from ...images import Box, Image, count_cells, site_finder
 from .._result import Segmentation, solve, uncrop
 from ..em import gain_on_grid
 from ..sites import Frame, Grid, block_labels, make_grid, to_pixels, with_atlas
@@ -82,7 +82,7 @@ def describe(model: Model, image: Image, atlas: Array | None, frame: Frame) -> G
 
 def log_likelihood(model: Model, image: Image) -> Array:
     """Return the emission's scores in this scene, as (*grid, n_classes) with NaN for nodata."""
-    shape = tuple(-(-size // model.block) for size in image.shape)
+    shape = count_cells(image.shape, model.block)
     image, box, frame = _crop(model, image, None)
     grid, score, _ = _score(model, image, None, None, frame)
     scores = np.full((grid.valid.size, model.n_classes), np.nan)
@@ -140,12 +140,13 @@ def _read_evenly(read: Callable[[Array], Array], gain: Array, indices: Array) ->
 
 def _energy(model: Model, grid: Grid, score: Scorer, graph: Graph) -> Energy:
     """Add the prior to the scores."""
-    indices = np.flatnonzero(grid.valid)
+    find_sites = site_finder(grid.valid)
 
     def unary(rows: slice) -> Array:
-        scores = score(indices[rows])
+        indices = find_sites(np.arange(rows.start, rows.stop))
+        scores = score(indices)
         if grid.log_prior is not None:
-            log_prior = grid.log_prior.reshape(model.n_classes, -1).take(indices[rows], axis=1)
+            log_prior = grid.log_prior.reshape(model.n_classes, -1).take(indices, axis=1)
             scores = with_atlas(scores, log_prior.T, model.prior.shares)
         return scores + model.prior.log_odds
 

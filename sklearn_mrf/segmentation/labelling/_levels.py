@@ -11,7 +11,10 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from ..._compile import Array
+from ..._parallel import map_parts
 from ...emissions import GaussianEmission
+from ...images import count_cells, find_cells, unravel
+from ..em import first_maxima
 
 CELL = 4  # pixels a side; the level is constant within one
 _WINDOW = 3  # cells a side, of a box that is applied twice
@@ -90,13 +93,8 @@ def with_local_levels(emission: GaussianEmission, lowest: Array, read: Rows, val
     return score
 
 
-def _grid_of_cells(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(-(-size // CELL) for size in shape)
-
-
 def _cells(indices: Array, shape: tuple[int, ...]) -> Array:
-    places = [place // CELL for place in np.unravel_index(indices, shape)]
-    return np.ravel_multi_index(places, _grid_of_cells(shape))
+    return find_cells(unravel(indices, shape), shape, CELL)
 
 
 def _fit_levels(
@@ -104,7 +102,7 @@ def _fit_levels(
 ) -> Array:
     """Return the class's level in each cell: the mean of the sites around that are past half."""
     cells, values = _candidates(emission, contrast, lowest, read, valid)
-    grid = _grid_of_cells(valid.shape)
+    grid = count_cells(valid.shape, CELL)
     levels = np.ones(grid, np.float32)
     prior = _PRIOR_SHARE * CELL**valid.ndim
     for _ in range(_ROUNDS):
@@ -121,18 +119,19 @@ def _candidates(
     emission: GaussianEmission, contrast: Contrast, lowest: float, read: Rows, valid: Array
 ) -> tuple[Array, Array]:
     """Return the cells and the contrasts of the sites that could belong to the class."""
-    sites = np.flatnonzero(valid)
-    cells = []
-    contrasts = []
-    for part in np.array_split(sites, len(sites) // _CHUNK + 1):
+
+    def find(first: int) -> tuple[Array, Array]:
+        part = first + np.flatnonzero(valid.reshape(-1)[first : first + _CHUNK])
         X = read(part)
         values = contrast.of(X)
         kept = np.flatnonzero(values > lowest / 2)
         if len(emission.means_) > 2 and len(kept):
-            labels = emission.log_likelihood(X[kept]).argmax(axis=1)
+            labels = first_maxima(emission.log_likelihood(X[kept]).T)
             kept = kept[(labels == contrast.label) | (labels == contrast.ground)]
-        cells.append(_cells(part[kept], valid.shape))
-        contrasts.append(values[kept].clip(max=_HIGHEST).astype(np.float32))
+        return _cells(part[kept], valid.shape), values[kept].clip(max=_HIGHEST).astype(np.float32)
+
+    valid = np.ascontiguousarray(valid)
+    cells, contrasts = zip(*map_parts(find, range(0, valid.size, _CHUNK)))
     return np.concatenate(cells), np.concatenate(contrasts)
 
 

@@ -15,14 +15,17 @@ def own_noise(X: Array, graph: Graph) -> Array:
     Taking off the neighbours' mean twice leaves almost nothing of a blurred edge.
     """
     # The same filter on white noise tells its gain, on any graph.
-    probe = np.random.default_rng(0).choice([-1.0, 1.0], len(X))
-    values = np.vstack([(X - X[0]).T, probe])
+    probe = 2 * np.random.default_rng(0).integers(2, size=len(X)) - 1
+    # In float32, values keep their digits only near 0, and only within a range.
+    centred = (X - np.median(X[:: len(X) // 64 + 1], axis=0)).T
+    units = np.abs(centred).max(axis=1, keepdims=True).clip(1e-300)
+    values = np.vstack([centred / units, probe], dtype=np.float32)
     for _ in range(2):
-        values = values - diffuse(values, graph, 1)
-    gain = np.sqrt(np.mean(values[-1] ** 2))
+        values -= diffuse(values, graph, 1)
+    gain = np.sqrt(np.mean(values[-1] ** 2, dtype=float))
     if gain < 0.1:  # hardly any site has a neighbour
         return X - X.mean(axis=0)
-    return (values[:-1] / gain).T
+    return (values[:-1] * (units / gain)).T
 
 
 def noise_shares(sites: Sites) -> Array:

@@ -6,7 +6,16 @@ import numpy as np
 
 from ..._compile import Array
 from ...field import Geometry, Graph
-from ...images import draw_tiles, golden_sequence, join_tiles, spread, tile_indices
+from ...images import (
+    draw_tiles,
+    find_cells,
+    golden_sequence,
+    join_tiles,
+    site_finder,
+    spread,
+    tile_indices,
+    unravel,
+)
 from ._grid import Grid
 
 _N_CUES = 4  # the values by which the sampler tells tiles apart
@@ -73,8 +82,9 @@ def sample_grid(grid: Grid, n_sites: int, side: int) -> Sample:
 
 def scatter_over_grid(grid: Grid, n_sites: int) -> Sample:
     """Return lone sites from all over the grid, each the mean of a few that touch it."""
-    valid = np.flatnonzero(grid.valid)
-    indices = valid[(golden_sequence(min(n_sites, len(valid))) * len(valid)).astype(int)]
+    n_valid = int(np.count_nonzero(grid.valid))
+    numbers = (golden_sequence(min(n_sites, n_valid)) * n_valid).astype(int)
+    indices = site_finder(grid.valid)(numbers)
     indices = indices.reshape(*[1] * (grid.valid.ndim - 1), -1)
     planes = grid.planes()
     sample = _sample_at(grid, planes, indices, np.ones(indices.shape))
@@ -87,13 +97,13 @@ def scatter_over_grid(grid: Grid, n_sites: int) -> Sample:
 
 def _sample_at(grid: Grid, planes: Array, indices: Array, weights: Array) -> Sample:
     shape = grid.valid.shape
-    places = np.unravel_index(indices, shape)
+    places = unravel(indices, shape)
     cell_side = round(_CELL_SITES ** (1 / len(shape)))
-    cells = np.ravel_multi_index([place // cell_side for place in places], shape)
+    cells = find_cells(places, shape, cell_side)
     return Sample(
         values=_take(planes, indices),
         weights=weights[None],
-        positions=np.array([axis[place] for axis, place in zip(grid.coordinates, places)]),
+        positions=np.array([axis.take(place) for axis, place in zip(grid.coordinates, places)]),
         cells=cells[None],
         log_prior=None if grid.log_prior is None else _take(grid.log_prior, indices),
     )
@@ -114,8 +124,13 @@ def join_samples(samples: list[Sample], geometry: Geometry) -> Sites:
         return np.hstack(rows).T
 
     weights = table("weights")[:, 0]
-    sources = np.repeat(np.arange(len(samples)), [np.count_nonzero(mask) for mask in masks])
-    _, cells = np.unique(table("cells")[:, 0] * len(samples) + sources, return_inverse=True)
+    sizes = [np.count_nonzero(mask) for mask in masks]
+    cells = table("cells")[:, 0]
+    n_cells = 0
+    for part in np.split(cells, np.cumsum(sizes)[:-1]):
+        numbers = np.cumsum(np.bincount(part, minlength=1) > 0)
+        part[:] = numbers.take(part) + (n_cells - 1)
+        n_cells += numbers[-1]
     return Sites(
         X=table("values"),
         graph=geometry.lattice(valid),
@@ -123,5 +138,5 @@ def join_samples(samples: list[Sample], geometry: Geometry) -> Sites:
         cells=cells,
         log_prior=None if samples[0].log_prior is None else table("log_prior"),
         positions=table("positions"),
-        sources=sources,
+        sources=np.repeat(np.arange(len(samples)), sizes),
     )

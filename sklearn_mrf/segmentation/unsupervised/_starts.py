@@ -200,11 +200,9 @@ class Starts:
     def _flat(self) -> Scale:
         """Count only the sites around which the image is flat, since slopes fill the valleys."""
         if "flat" not in self.known:
-            smooth = self._smoothed(_USUAL).points.astype(float)
-            means, squares = np.split(
-                diffuse(np.vstack([smooth, smooth**2]), self.sites.graph, 1), 2
-            )
-            slopes = (squares - means**2).sum(axis=0)
+            smooth = self._smoothed(_USUAL).points
+            means = diffuse(np.vstack([smooth, (smooth**2).sum(axis=0)]), self.sites.graph, 1)
+            slopes = means[-1] - (means[:-1] ** 2).sum(axis=0)
             weights = self.sites.weights * np.where(
                 slopes <= np.quantile(slopes, _FLAT_SHARE), 1, 1e-3
             )
