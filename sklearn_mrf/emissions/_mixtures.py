@@ -9,7 +9,7 @@ from numba import uint64
 from .._compile import Array, kernel
 
 _BLOCK = 256  # sites, whose values stay in the cache
-_FEW_VALUES = 2  # with no more, picking out a class's sites takes longer than it saves
+_FEW_VALUES = 4  # with no more, picking out a class's sites takes longer than it saves
 
 
 class Mixture(NamedTuple):

@@ -16,6 +16,9 @@ class Stopping(NamedTuple):
     tol: float
     seed: int
 
+    def at_most(self, n_iter: int) -> "Stopping":
+        return self._replace(max_iter=min(self.max_iter, n_iter))
+
     def random(self) -> np.random.Generator:
         return np.random.Generator(np.random.SFC64(self.seed))
 

@@ -1,9 +1,10 @@
 """The one EM loop, the shading that it can fit, and k-means to start it."""
 
-from ._kmeans import kmeans, settle
+from ._kmeans import kmeans, nearest, settle
 from ._loop import EStep, Fit, as_responsibilities, first_maxima, mean_field_step, run_em, vote_step
 from ._shading import (
     PROMISING,
+    TRIAL_STEPS,
     WORTHWHILE,
     Shading,
     brightness,
@@ -14,6 +15,7 @@ from ._shading import (
 
 __all__ = [
     "PROMISING",
+    "TRIAL_STEPS",
     "WORTHWHILE",
     "EStep",
     "Fit",
@@ -26,6 +28,7 @@ __all__ = [
     "gain_on_grid",
     "kmeans",
     "mean_field_step",
+    "nearest",
     "run_em",
     "settle",
     "vote_step",

@@ -3,10 +3,11 @@
 import warnings
 
 import numpy as np
-from scipy.cluster.vq import kmeans2, vq
+from scipy.cluster.vq import kmeans2
 
 from ..._compile import Array
 from ..sites import draw_by_weight
+from ._loop import first_maxima
 
 _SAMPLE = 2000
 _STEPS = 10
@@ -25,8 +26,8 @@ def kmeans(
 
     scikit-learn's runs on OpenMP, which can hang in a forked child.
     """
-    rows = np.ascontiguousarray(points.T, float)
-    sample = rows[draw_by_weight(np.ones(len(rows)) if weights is None else weights, _SAMPLE)]
+    drawn = draw_by_weight(np.ones(points.shape[1]) if weights is None else weights, _SAMPLE)
+    sample = np.ascontiguousarray(points.T[drawn], float)
     n_drawn = len(sample)
     # In quantised data ties are common, and rounding should not be what breaks them.
     sample += 1e-4 * (sample.std() or 1) * random.standard_normal((n_drawn, 1))
@@ -43,16 +44,23 @@ def kmeans(
             for _ in range(n_init)
         ]
     centres, _ = min(runs, key=lambda run: ((sample - run[0][run[1]]) ** 2).sum())
-    labels, _ = vq(rows, centres, check_finite=False)
+    labels = nearest(points, centres)
     if weights is None or n_init == 1:
         return labels
     # The best run goes on over all sites, so that it no longer depends on which were drawn.
     return settle(points, labels, weights)
 
 
+def nearest(points: Array, centres: Array) -> Array:
+    """Return the row of `centres` that is closest to each column of `points`."""
+    centres = centres.astype(points.dtype)
+    closeness = np.dot(centres, points)
+    closeness -= (centres**2).sum(axis=1, keepdims=True) / 2
+    return first_maxima(closeness).astype(np.intp)
+
+
 def settle(points: Array, labels: Array, weights: Array) -> Array:
     """Run weighted k-means from these labels until they rest, which scipy's cannot."""
-    rows = np.ascontiguousarray(points.T)
     used = np.flatnonzero(np.bincount(labels))
     labels = np.searchsorted(used, labels)
     centres = np.zeros((len(used), len(points)), points.dtype)
@@ -62,7 +70,7 @@ def settle(points: Array, labels: Array, weights: Array) -> Array:
         sums = np.transpose([np.bincount(labels, values, len(used)) for values in weighted])
         centres[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
         previous = labels
-        labels, _ = vq(rows, centres, check_finite=False)
-        if np.mean(labels != previous) < _SETTLED:
+        labels = nearest(points, centres)
+        if np.count_nonzero(labels != previous) < _SETTLED * len(labels):
             break
     return used[labels]

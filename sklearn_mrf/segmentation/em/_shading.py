@@ -20,6 +20,8 @@ from ..sites import Sites
 WORTHWHILE = 0.05
 # It is tried if a quick guess promises this. A guess sees no neighbours, and is optimistic.
 PROMISING = 0.15
+# True shading shows its worth in this many steps of EM. Only then is it fitted to the end.
+TRIAL_STEPS = 10
 
 # By the number of axes. Both give ten terms, too few to follow the regions themselves.
 _DEGREE = {2: 3, 3: 2}

@@ -8,7 +8,16 @@ from scipy.special import entr
 
 from ..._compile import Array
 from ...images import spread
-from ..em import PROMISING, WORTHWHILE, Fit, Shading, as_responsibilities, brightness, run_em
+from ..em import (
+    PROMISING,
+    TRIAL_STEPS,
+    WORTHWHILE,
+    Fit,
+    Shading,
+    as_responsibilities,
+    brightness,
+    run_em,
+)
 from ..sites import Sites
 from ._model import Model
 
@@ -103,28 +112,26 @@ def estimate_gain(model: Model, sites: Sites) -> Array | None:
     classes = _Brightness(*model.brightness.T)
     sites = sites._replace(X=brightness(sites.X)[:, None])
     flat = Shading.even(sites, model.brightness)
+    stopping = model.settings.stopping
 
-    def run(shading: Shading | None, max_iter: int) -> tuple[float, Fit]:
-        values = sites.X if shading is None else shading.correct(sites)
-        fit = run_em(
-            classes,
-            sites,
-            classes.proba(values[:, 0], sites.log_prior),
-            model.settings.stopping._replace(max_iter=max_iter),
-            shading=shading,
-        )
-        return fit.objective - _shrinkage(fit.shading, sites), fit
+    def run(shading: Shading | None, n_steps: int, start: Array | None = None) -> Fit:
+        if start is None:
+            values = sites.X if shading is None else shading.correct(sites)
+            start = classes.proba(values[:, 0], sites.log_prior)
+        fit = run_em(classes, sites, start, stopping.at_most(n_steps), shading=shading, refit=False)
+        return fit._replace(objective=fit.objective - _shrinkage(fit.shading, sites))
 
     to_beat = -np.inf
     if not model.is_shaded:
         if _promise(model, sites, classes) < PROMISING:
             return None
-        to_beat = run(None, 2)[0] + WORTHWHILE
+        to_beat = run(None, 2).objective + WORTHWHILE
     starts = [_expose(flat, sites, classes), _expose(flat.of_one_class(sites), sites, classes)]
-    max_iter = model.settings.stopping.max_iter
-    score, fit = max((run(start, max_iter) for start in starts), key=lambda result: result[0])
+    fit = max((run(start, TRIAL_STEPS) for start in starts), key=lambda fit: fit.objective)
+    if not fit.converged and fit.objective > to_beat:
+        fit = run(fit.shading, stopping.max_iter, fit.responsibilities)
     assert fit.shading is not None
-    return fit.shading.coefficients[0] if score > to_beat else None
+    return fit.shading.coefficients[0] if fit.objective > to_beat else None
 
 
 def _promise(model: Model, sites: Sites, classes: _Brightness) -> float:

@@ -21,6 +21,7 @@ from ...emissions import (
 from .._settings import Settings
 from ..em import (
     PROMISING,
+    TRIAL_STEPS,
     WORTHWHILE,
     EStep,
     Fit,
@@ -73,15 +74,25 @@ def find_classes(
     search = _Search(emission, options, settings, settings.stopping.random())
     if guess is None or (is_auto(options.shading) and guess.promise < PROMISING):
         return search.evenly(sites)
-    shaded = search.shaded(sites, Shading.even(sites)._replace(coefficients=guess.coefficients))
+    shading = Shading.even(sites)._replace(coefficients=guess.coefficients)
     if not is_auto(options.shading):
-        return shaded
+        return search.shaded(sites, shading)
+    shaded = search.at_most(TRIAL_STEPS).shaded(sites, shading)
     even = search.evenly(sites)
+    if not shaded.fit.converged and _is_better(sites, shaded, even):
+        fit = search.em(sites, shaded.fit.responsibilities, shaded.fit.shading)
+        if even.fit.converged and not fit.converged:
+            return even  # a gain that never comes to rest follows the objects, not the light
+        shaded = search.with_gains(sites, fit, shaded)
+    return shaded if _is_better(sites, shaded, even) else even
+
+
+def _is_better(sites: Sites, shaded: Found, even: Found) -> bool:
     gain = _sharpness(sites, shaded.fit) - _sharpness(sites, even.fit)
     # Between further classes that are not distinct, what the gain leaves is split arbitrarily.
     n_classes = len(shaded.fit.responsibilities)
     is_telling = n_classes in (2, shaded.n_distinct) or shaded.n_distinct > even.n_distinct
-    return shaded if gain > WORTHWHILE and is_telling else even
+    return gain > WORTHWHILE and is_telling
 
 
 def refit_ranges(found: Found, sites: Sites, options: Options, settings: Settings) -> Found:
@@ -89,7 +100,7 @@ def refit_ranges(found: Found, sites: Sites, options: Options, settings: Setting
     search = _Search(found.fit.emission, options, settings, settings.stopping.random())
     scores = found.fit.emission.log_likelihood(sites.X)
     start = search.starts(sites).settled(first_maxima(scores.T))
-    fit = search.once().refine(sites, start, scores.shape[1])
+    fit = search.at_most(1).refine(sites, start, scores.shape[1])
     return found._replace(fit=fit._replace(converged=True))
 
 
@@ -107,7 +118,7 @@ class _Search(NamedTuple):
         first, separations = self.first_start(starts)
         n_classes = self.options.n_classes or first.n_distinct
         if first.n_distinct < n_classes and self.is_quantising(sites):
-            fit = self.once().refine(sites, first, n_classes)
+            fit = self.at_most(1).refine(sites, first, n_classes)
             return Found(fit._replace(converged=True), first.n_distinct, is_quantised=True)
         fit = self.refine(sites, first, n_classes)
         n_starts = self.options.n_init
@@ -139,15 +150,17 @@ class _Search(NamedTuple):
         starts = self.starts(sites._replace(X=guess.correct(sites)))
         first, separations = self.first_start(starts)
         fit = self.refine(sites, first, self.options.n_classes or first.n_distinct, guess)
+        return self.with_gains(sites, fit, Found(fit, first.n_distinct, separations))
+
+    def with_gains(self, sites: Sites, fit: Fit, before: Found) -> Found:
+        """Count the distinct classes again, now that the gains have changed."""
         assert fit.shading is not None
         starts = self.starts(sites._replace(X=fit.shading.correct(sites)))
         labels = first_maxima(fit.responsibilities)
         n_classes = len(fit.responsibilities)
-        # The gains have changed since the start, so its classes cannot all be taken as distinct.
-        n_distinct = max(
-            starts.judge(labels, n_classes).n_distinct, min(first.n_distinct, n_classes - 1)
-        )
-        return Found(fit, n_distinct, separations)
+        at_least = min(before.n_distinct, n_classes - 1)
+        n_distinct = max(starts.judge(labels, n_classes).n_distinct, at_least)
+        return Found(fit, n_distinct, before.separations)
 
     def first_start(self, starts: Starts) -> tuple[Start, Array | None]:
         """Return the best start, and `Found.separations`."""
@@ -166,12 +179,12 @@ class _Search(NamedTuple):
         # Regions that show only when smoothed are not left to dissolve into specks. A last step
         # then gives back the detail that the votes have rounded off.
         voted = self.em(sites, responsibilities, e_step=partial(vote_step, n_steps=start.n_steps))
-        fit = self.once().em(sites, voted.responsibilities)
+        fit = self.at_most(1).em(sites, voted.responsibilities)
         return fit._replace(n_iter=voted.n_iter, converged=voted.converged)
 
-    def once(self) -> "_Search":
-        """Return the search with a single step of EM."""
-        stopping = self.settings.stopping._replace(max_iter=1)
+    def at_most(self, n_steps: int) -> "_Search":
+        """Return the search with no more steps of EM than these."""
+        stopping = self.settings.stopping.at_most(n_steps)
         return self._replace(settings=self.settings._replace(stopping=stopping))
 
     def em(

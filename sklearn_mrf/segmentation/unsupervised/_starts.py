@@ -14,7 +14,7 @@ import numpy as np
 from ..._compile import Array
 from ...emissions import Mixture, pooled_covariance, rounding_step, weighted_moments
 from ...field import diffuse
-from ..em import as_responsibilities, first_maxima, kmeans, settle
+from ..em import as_responsibilities, first_maxima, kmeans, nearest, settle
 from ..sites import Sites
 from ._separation import DISTINCT, Separation
 
@@ -77,7 +77,7 @@ class Scale:
         for _ in range(_REASSIGNMENTS):
             weights = as_responsibilities(labels, n_classes) * self.sites.weights
             moments = _with_floor(weighted_moments(self.points, weights))
-            labels = first_maxima(moments.component_scores(self.points))
+            labels = first_maxima(moments.component_scores(self.points.astype(float)))
         return labels
 
     def separation(self, labels: Array, n_classes: int) -> Separation:
@@ -90,8 +90,7 @@ class Scale:
         weights = as_responsibilities(labels, n_classes) * self.sites.weights
         sizes, means, _ = weighted_moments(self.points, weights)
         means = means[sizes > 0]
-        nearest = first_maxima(np.dot(means, self.points) - (means**2).sum(axis=1)[:, None] / 2)
-        return self.separation(nearest, len(means)).count()
+        return self.separation(nearest(self.points, means), len(means)).count()
 
     def improve(self, best: Start, n_classes: int) -> Start:
         """Return a start with more distinct classes than `best`, or else that one."""
