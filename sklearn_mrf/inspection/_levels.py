@@ -5,20 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from .._compile import Array
+from .._parallel import map_parts
 from ..images import Image, blur
 from ..texture import (
     DIRECTED,
     MAX_MODELLED,
     SCALAR,
     SIGNED,
-    add_sizes,
+    CHUNK,
+    STRIDE,
+    Rings,
     complete_pixels,
     cosine_basis,
-    fill_fields,
+    runs,
     ring,
 )
 
-_TAPS, _TAP_WEIGHTS = ring(False)
+_TAPS, _ = ring(False)
 _WINDOW = ((0, 0), *map(tuple, _TAPS[:, 0].tolist()))
 _ROWS = [name for name in DIRECTED for _ in range(len(_TAPS) // 2)] + [*SCALAR, *SIGNED]
 
@@ -78,32 +81,29 @@ def sum_ring_fields(level: Level) -> tuple[Array, float]:
     The last plane holds the sum of the weights.
     """
     height, width = level.valid.shape
-    planes = level.planes[:MAX_MODELLED].reshape(-1, 1, height * width)
+    planes = level.planes[:MAX_MODELLED, None]
     keep = level.complete.astype(np.float32)
-    taps = _TAPS @ (width, 1)
-    inputs = planes, taps, _TAP_WEIGHTS.astype(np.float32), keep.ravel()
+    rings = Rings(planes, keep, is_round=False)
     first = width + 1
     stop = keep.size - first
-    sizes = np.zeros((len(planes), 2))
-    add_sizes(*inputs, first, stop, sizes)
-    sizes = (sizes / np.count_nonzero(keep) + _CONTRAST_FLOOR).astype(np.float32)
-
-    strips = []
+    sizes = rings.mean_sizes(first, stop, np.count_nonzero(level.complete))
+    sizes = (sizes + _CONTRAST_FLOOR).astype(np.float32)
     n_rows = 2 * max(_STRIP_PIXELS // (2 * width), 4)
-    for top in range(0, height, n_rows):
+
+    def sum_strip(top: int) -> Array:
         # The blur needs one row above, and a second keeps the even rows even.
         above = min(top, 2)
         kept = keep[top - above : top + n_rows]
         origin = (top - above) * width
-        start = max(origin, first)
-        end = min(origin + kept.size, stop)
-        written = np.empty((len(planes), len(_ROWS), end - start), np.float32)
-        fill_fields(*inputs, start, end, sizes, written)
-
         fields = np.zeros((N_BRIGHTNESS_FIELDS + len(planes), kept.size), np.float32)
-        inner = fields[:, start - origin : end - origin]
-        inner[:N_BRIGHTNESS_FIELDS] = written[0, :N_BRIGHTNESS_FIELDS]
-        inner[N_BRIGHTNESS_FIELDS:-1] = written[1:, ENERGY]
+        written = np.empty((len(planes), len(_ROWS), STRIDE), np.float32)
+        for start, end in runs(max(origin, first), min(origin + kept.size, stop), CHUNK):
+            rings.fill(start, end, sizes, written.reshape(-1))
+            inner = fields[:, start - origin : end - origin]
+            inner[:N_BRIGHTNESS_FIELDS] = written[0, :N_BRIGHTNESS_FIELDS, : end - start]
+            inner[N_BRIGHTNESS_FIELDS:-1] = written[1:, ENERGY, : end - start]
         fields[-1] = kept.ravel()
-        strips.append(blur(fields.reshape(-1, *kept.shape), factor=2)[:, above // 2 :])
+        return blur(fields.reshape(-1, *kept.shape), factor=2)[:, above // 2 :]
+
+    strips = map_parts(sum_strip, range(0, height, n_rows))
     return np.concatenate(strips, axis=1), float(sizes[0, 0])

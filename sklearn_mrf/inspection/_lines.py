@@ -26,7 +26,7 @@ def line_responses(level: Level) -> Array:
     sums = np.empty((_N_DIRECTIONS, 1, height * stride), np.float32)
     flat = np.pad(errors.ravel(), (0, 2 * _REACH))
     for starts, out in zip(_ROWS * stride + _COLUMNS, sums):
-        combine(flat, starts, _TAPER, np.zeros(1, np.float32), out)
+        combine(flat, starts, _TAPER, np.zeros(1, np.float32), 0, out.shape[1], out)
     np.abs(sums, out=sums)
     return sums.reshape(_N_DIRECTIONS, height, stride)[..., :width]
 

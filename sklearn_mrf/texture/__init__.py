@@ -11,14 +11,15 @@ from .features import (
     FeatureMap,
     GMRFFeatures,
     TextureFeatures,
-    add_sizes,
+    CHUNK,
+    STRIDE,
+    Rings,
     cosine_basis,
-    fill_fields,
     region_features,
     ring,
 )
 from .models import CARModel, GMRFModel, select_neighborhood
-from .moments import Layout, Offsets, combine, complete_pixels, offsets_of_order
+from .moments import Layout, Offsets, combine, complete_pixels, offsets_of_order, runs
 from .preprocessing import GaussianPyramid, KLTransform, Pyramid, count_levels, shortest_side
 
 __all__ = [
@@ -38,6 +39,6 @@ __all__ = [
 
 # For the rest of the package, and not public.
 __all__ += ["MAX_MODELLED", "Layout", "Offsets", "cosine_basis", "offsets_of_order"]
-__all__ += ["DIRECTED", "SCALAR", "SIGNED", "add_sizes", "fill_fields", "ring"]
-__all__ += ["combine", "complete_pixels", "count_levels", "shortest_side"]
+__all__ += ["DIRECTED", "SCALAR", "SIGNED", "CHUNK", "STRIDE", "Rings", "ring"]
+__all__ += ["combine", "complete_pixels", "count_levels", "runs", "shortest_side"]
 __all__ += ["check_texture", "check_units", "measure_units"]

@@ -3,7 +3,7 @@
 from ._channels import MAX_MODELLED, cosine_basis
 from ._feature_map import FeatureMap
 from ._regions import region_features
-from ._rings import DIRECTED, SCALAR, SIGNED, add_sizes, fill_fields, ring
+from ._rings import CHUNK, DIRECTED, SCALAR, SIGNED, STRIDE, Rings, ring
 from ._texture_features import TextureFeatures
 from ._transformers import CAR2DFeatures, CAR3DFeatures, GMRFFeatures
 
@@ -17,4 +17,4 @@ __all__ = [
     "cosine_basis",
     "region_features",
 ]
-__all__ += ["DIRECTED", "SCALAR", "SIGNED", "add_sizes", "fill_fields", "ring"]
+__all__ += ["DIRECTED", "SCALAR", "SIGNED", "CHUNK", "STRIDE", "Rings", "ring"]

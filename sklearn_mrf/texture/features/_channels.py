@@ -8,12 +8,15 @@ import numpy as np
 
 from ..._compile import Array
 from ..._linalg import RANK_TOLERANCE, whitening
+from ..._parallel import map_parts
 from ...images import Image
-from ..moments import standardise, unit_scale
+from ..moments import combine, runs, standardise
 
 MAX_MODELLED = 3
 MAX_REPORTED = 16  # the components whose mean and spread are features
 FLOOR = 1e-4  # of contrasts, as a share of the image's deviation
+
+_STRIP = 2**14  # pixels, which stay in cache; a longer float32 sum would also lose digits
 
 
 class Channels(NamedTuple):
@@ -30,20 +33,12 @@ def cosine_basis(n_channels: int) -> Array:
     return basis / np.linalg.norm(basis, axis=1, keepdims=True)
 
 
-def _centred(image: Image, scale: Array, dtype: type) -> Array:
-    values: Array = np.empty((image.n_channels, image.planes[0].size), dtype)
-    standardise(image.planes.reshape(values.shape), image.mean, scale, values, 0)
-    return values
-
-
 def opponent_channels(image: Image, dtype: type) -> Channels:
     """Return the cosine components, divided by their joint deviation."""
     basis = cosine_basis(image.n_channels)
     scale = float(image.spread.max()) or 1.0
-    values = _centred(image, np.array([scale if s else np.inf for s in image.spread]), dtype)
-    if image.n_channels > 1:
-        values = basis.astype(dtype) @ values
-    variances = [_sum_of_squares(row) / max(image.n_valid, 1) for row in values]
+    values, squares = _components(image, basis.astype(dtype), np.where(image.spread, scale, np.inf))
+    variances = (squares / max(image.n_valid, 1)).tolist()
     # Grey saved as RGB leaves only rounding in its contrasts.
     variances = [v * (v > RANK_TOLERANCE * sum(variances)) for v in variances]
     unit = math.sqrt(sum(variances)) or 1.0
@@ -54,9 +49,23 @@ def opponent_channels(image: Image, dtype: type) -> Channels:
     return Channels(planes, math.log(unit * scale), np.array([*basis @ image.mean, *spreads]))
 
 
-def _sum_of_squares(row: Array) -> float:
-    # In parts, as one long float32 sum would lose digits.
-    return sum(float(part @ part) for part in (row[i : i + 8192] for i in range(0, len(row), 8192)))
+def _components(image: Image, basis: Array, scale: Array) -> tuple[Array, Array]:
+    """Return the standardised pixels on `basis` (components, pixels), and their sums of squares."""
+    planes = image.planes.reshape(image.n_channels, -1)
+    values = np.empty((len(basis), planes.shape[1]), basis.dtype)
+    zeros = np.zeros(len(basis), basis.dtype)
+
+    def project(run: tuple[int, int]) -> Array:
+        squares = np.zeros(len(basis))
+        for first, stop in runs(*run, _STRIP):
+            centred = np.empty((len(planes), stop - first), basis.dtype)
+            standardise(planes, image.mean, scale, first, centred)
+            starts = np.arange(-first, centred.size - first, stop - first)
+            combine(centred.reshape(-1), starts, basis, zeros, first, stop, values)
+            squares += np.vecdot(values[:, first:stop], values[:, first:stop])
+        return squares
+
+    return values, sum(map_parts(project, runs(0, planes.shape[1])), np.zeros(1))
 
 
 def white_channels(image: Image) -> Channels:
@@ -64,7 +73,9 @@ def white_channels(image: Image) -> Channels:
 
     Of many, the smoothest combinations are kept.
     """
-    values = _centred(image, np.where(image.spread, unit_scale(image), np.inf), np.float64)
+    values = np.empty((image.n_channels, image.planes[0].size))
+    scale = np.where(image.spread, image.spread, np.inf)
+    standardise(image.planes.reshape(values.shape), image.mean, scale, 0, values)
     for _ in range(2):  # the second pass removes what rounding left of nearly collinear channels
         covariance = values @ values.T / max(image.n_valid, 1)
         forward = whitening(covariance, tolerance=1e-13, square=True).forward

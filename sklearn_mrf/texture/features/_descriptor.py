@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._compile import Array, aligned_empty
+from ..._parallel import map_parts
 from ...images import Image
 from ..models import TooSmallError
-from ..moments import add_products, offsets_of_order
+from ..moments import TILE_SIZE, Tiles, add_products, offsets_of_order, runs
 from ._artefacts import without_artefacts
 from ._channels import (
     FLOOR,
@@ -27,7 +28,7 @@ from ._channels import (
 )
 from ._levels import Level
 from ._pooling import Pool, Term, half_turn_pool, matrix_pools, mean_pool
-from ._rings import DIRECTED, SCALAR, SIGNED, add_sizes, fill_differences, fill_fields, ring
+from ._rings import CHUNK, DIRECTED, SCALAR, SIGNED, STRIDE, Rings, fill_differences, ring
 
 _SCALES = ("fine", "coarse")
 # The fields of the residual model: of the brightness, and of each further channel.
@@ -45,13 +46,11 @@ _PIXEL_RIDGE = 1e-5  # of the image's variance
 _FEWEST_PIXELS = 4
 # A huge spike hides a frame or smaller spikes, which the next round finds.
 _REPAIR_ROUNDS = 3
-# The pixels whose fields are held at once. Rows lie a little further apart, to spread in the cache.
-_CHUNK = 4096
-_STRIDE = _CHUNK + 16
+_PART = 16 * CHUNK  # the pixels that a thread takes at once
 
 
 class _Row(NamedTuple):
-    """One row that `fill_fields` writes."""
+    """One row that `Rings.fill` writes."""
 
     field: str
     group: int  # of channels
@@ -64,20 +63,19 @@ class _Gaussian:
     def __init__(
         self, rows: list[list[int]], pools: list[Pool], restore: Array | None = None
     ) -> None:
-        self.starts = _STRIDE * np.array([[*each, 0] for each in rows])  # row 0 holds the ones
+        plan = Tiles.symmetric(len(rows[0]))
+        self.tiles = plan.starts(STRIDE * np.array(rows))
+        self.products, self.totals = plan.products, plan.totals()
+        self.n_sets = len(rows)
         self.pools = pools
         self.restore = restore  # from the rows to the values that are modelled
         self.names = [name for pool in pools for name in pool.names]
 
-    def empty_sums(self, n_levels: int) -> Array:
-        n_sets, n_rows = self.starts.shape
-        return np.zeros((n_levels, n_sets, n_rows, n_rows))
-
-    def describe(self, sums: Array, ridge: float, log_unit: float) -> tuple[Array, list[Array]]:
-        """Return each level's means and pooled log-covariance, from (levels, sets, rows, rows)."""
-        moments = sums / sums[:, :, -1:, -1:]
-        means = moments[:, :, -1:, :-1]
-        covariance = (moments[:, :, :-1, :-1] - means * means.mT).sum(axis=1)
+    def describe(self, moments: Array, ridge: float, log_unit: float) -> tuple[Array, list[Array]]:
+        """Return each level's means and pooled log-covariance, from the means over its tiles."""
+        moments = moments.reshape(len(moments), self.n_sets, -1)
+        means = moments.take(self.totals, axis=2)[:, :, None]
+        covariance = (moments.take(self.products, axis=2) - means * means.mT).sum(axis=1)
         if self.restore is not None:
             covariance = self.restore @ covariance @ self.restore.T
         variances, axes = np.linalg.eigh(covariance)
@@ -102,7 +100,7 @@ def _field_rows(n_groups: int, width: int, n_directions: int, illumination: bool
 def _choose(rows: list[_Row], leading: set[str], further: set[str]) -> tuple[list[int], list[Term]]:
     """Return the buffer's rows and the terms of some fields of the first group, and of the rest."""
     chosen = [i for i, row in enumerate(rows) if row.field in (further if row.group else leading)]
-    return [1 + i for i in chosen], [rows[i].term for i in chosen]
+    return chosen, [rows[i].term for i in chosen]
 
 
 class Descriptor:
@@ -113,15 +111,15 @@ class Descriptor:
         self.illumination = illumination
         # An exact invariance should not stop at float32's digits.
         self.dtype = np.float64 if illumination or rotation else np.float32
-        self.taps, weights = ring(rotation)
-        self.weights = weights.astype(self.dtype)
-        n_directions = len(weights) // 2
+        self.rotation = rotation
+        taps, _ = ring(rotation)
+        n_directions = len(taps) // 2
         n_modelled = min(n_channels, MAX_MODELLED)
         self.width = n_modelled if illumination else 1  # channels that count as one vector
         self.n_groups = n_modelled // self.width
 
         rows = _field_rows(self.n_groups, self.width, n_directions, illumination)
-        self.n_fields = len(rows) // (len(_SCALES) * self.n_groups)
+        self.n_ring_rows = len(rows)
         chosen, terms = _choose(rows, _LEADING, _FURTHER)
         self.means = mean_pool(terms)
         self.models = {"residual": _Gaussian([chosen], matrix_pools(terms, n_directions))}
@@ -130,14 +128,15 @@ class Descriptor:
 
         half = () if rotation else offsets_of_order(order)
         self.neighbours = np.array([*half, *((-a, -b) for a, b in half)], int).reshape(-1, 2)
-        self.margin = int(max(np.abs(self.taps).max() + 1, np.abs(self.neighbours).max(initial=0)))
-        self.n_rows = 1 + len(rows) + self.width * len(self.neighbours)
+        self.margin = int(max(np.abs(taps).max() + 1, np.abs(self.neighbours).max(initial=0)))
+        self.n_rows = len(rows) + self.width * len(self.neighbours)
         if half:
             self.models["spatial"] = self._spatial_model(rows)
+        self.tiles = np.concatenate([model.tiles for model in self.models.values()])
 
     def _spatial_model(self, rows: list[_Row]) -> _Gaussian:
         # Differences from the pixel lose fewer digits than the neighbours themselves.
-        differences = np.arange(1 + len(rows), self.n_rows).reshape(self.width, -1)
+        differences = np.arange(len(rows), self.n_rows).reshape(self.width, -1)
         restore = np.eye(len(self.neighbours) + 1)
         restore[:, -1] = 1
         pixels, _ = _choose(rows, {"finepixel"}, set())
@@ -166,8 +165,7 @@ class Descriptor:
             image = repaired
             channels = self._channels(image)
 
-        buffer = aligned_empty((self.n_rows, _STRIDE), self.dtype)
-        sums = [model.empty_sums(n_levels) for model in self.models.values()]
+        moments = np.empty((n_levels, len(self.tiles), TILE_SIZE))
         contrasts = np.empty((n_levels, len(_SCALES)))
         level = Level.of(channels.planes, image.valid)
         for index in range(n_levels):
@@ -181,9 +179,8 @@ class Descriptor:
                 # From so few pixels the covariances would be singular, and unlike any in fit.
                 measured = level.mirrored(mirror_to)
                 keep, count = measured.complete(self.margin)
-            level_sums = [each[index] for each in sums]
-            contrasts[index] = self._add_level(measured.scales, keep, count, buffer, level_sums)
-        return self._features(channels, contrasts, sums)
+            contrasts[index], moments[index] = self._measure(measured, keep, count)
+        return self._features(channels, contrasts, moments)
 
     def smallest_side(self, n_levels: int) -> int:
         return (2 * self.margin + 3) * 2 ** (n_levels - 1) - 1
@@ -208,45 +205,45 @@ class Descriptor:
             f"without nodata is needed. {'Lower n_levels' if level else 'Enlarge the region'}."
         )
 
-    def _add_level(
-        self, scales: Array, keep: Array, count: int, buffer: Array, sums: list[Array]
-    ) -> Array:
-        """Add the products of one level's fields to each model's sums. Return its two contrasts."""
-        n_columns = keep.shape[1]
-        keep = keep.reshape(-1)
-        planes = scales.reshape(-1, self.width, len(keep))
-        taps = self.taps @ (n_columns, 1)
-        shifts = self.neighbours @ (n_columns, 1)
+    def _measure(self, level: Level, keep: Array, count: int) -> tuple[list[float], Array]:
+        """Return a level's contrast at each scale, and the means over the tiles of its fields."""
+        n_columns = level.shape[1]
         first = self.margin * (n_columns + 1)
-        last = len(keep) - first
-        sizes = np.zeros((len(planes), 2))
-        add_sizes(planes, taps, self.weights, keep, first, last, sizes)
-        sizes = (sizes / count + FLOOR).astype(self.dtype)
+        last = keep.size - first
+        shape = self.n_groups, self.width, *level.shape
+        scales = [Rings(p.reshape(shape), keep, self.rotation) for p in level[: len(_SCALES)]]
+        sizes = [(s.mean_sizes(first, last, count) + FLOOR).astype(self.dtype) for s in scales]
+        leading = level.planes[: self.width].reshape(self.width, -1)
+        shifts = self.neighbours @ (n_columns, 1)
+        keep = keep.reshape(-1)
 
-        n_ring_rows = len(planes) * self.n_fields
-        fields = buffer[1 : 1 + n_ring_rows].reshape(len(planes), -1, _STRIDE)
-        differences = buffer[1 + n_ring_rows :].reshape(self.width, len(shifts), _STRIDE)
-        flat = buffer.reshape(-1)
-        for start in range(first, last, _CHUNK):
-            stop = min(start + _CHUNK, last)
-            whole_vectors = -((start - stop) // 64) * 64
-            buffer[0, : stop - start] = keep[start:stop]
-            buffer[:, stop - start : whole_vectors] = 0
-            fill_fields(planes, taps, self.weights, keep, start, stop, sizes, fields, self.n_groups)
-            fill_differences(planes[0], shifts, keep, start, stop, differences)
-            for model, out in zip(self.models.values(), sums):
-                add_products(flat, model.starts, model.starts, whole_vectors, True, out)
-        return sizes[:: self.n_groups, 0]
+        def add_up(run: tuple[int, int]) -> Array:
+            buffer = aligned_empty((self.n_rows, STRIDE), self.dtype)
+            fields = list(buffer[: self.n_ring_rows].reshape(len(scales), -1))
+            differences = buffer[self.n_ring_rows :]
+            sums = np.zeros((len(self.tiles), TILE_SIZE))
+            for start, stop in runs(*run, CHUNK):
+                for rings, size, out in zip(scales, sizes, fields):
+                    rings.fill(start, stop, size, out)
+                fill_differences(leading, shifts, start, keep[start:stop], differences)
+                add_products(buffer.reshape(-1), self.tiles, stop - start, sums)
+            return sums
 
-    def _features(self, channels: Channels, contrasts: Array, sums: list[Array]) -> Array:
+        sums = sum(map_parts(add_up, runs(first, last, _PART)), np.zeros(1))
+        return [size[0, 0] for size in sizes], sums / count
+
+    def _features(self, channels: Channels, contrasts: Array, moments: Array) -> Array:
         residual, *others = self.models.values()
-        means, parts = residual.describe(sums[0], _FIELD_RIDGE, 0.0)
+        first = len(residual.tiles)
+        means, parts = residual.describe(moments[:, :first], _FIELD_RIDGE, 0.0)
         log_contrasts = np.log(contrasts) + channels.log_unit
         table = np.concatenate([log_contrasts, self.means(means), *parts], axis=1)
         # A level's mean with the finer ones is steadier, and bears a change of scale better.
         parts = [table.cumsum(axis=0) / np.arange(1, len(table) + 1)[:, None]]
-        for model, model_sums in zip(others, sums[1:]):
-            parts += model.describe(model_sums, _PIXEL_RIDGE, channels.log_unit)[1]
+        for model in others:
+            own = moments[:, first : first + len(model.tiles)]
+            parts += model.describe(own, _PIXEL_RIDGE, channels.log_unit)[1]
+            first += len(model.tiles)
         return np.concatenate([channels.colour, np.concatenate(parts, axis=1).ravel()])
 
 

@@ -5,46 +5,44 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._compile import Array
+from ...images import blur
 from ..moments import complete_pixels
-from ._rings import blur
 
 
 class Level(NamedTuple):
-    scales: Array  # (2, channels, rows, columns): the planes and their blurred copy, 0 at nodata
+    planes: Array  # (channels, rows, columns), 0 at nodata
+    blurred: Array  # whose rim is not used
     valid: Array | None
 
     @classmethod
     def of(cls, planes: Array, valid: Array | None) -> "Level":
-        scales = np.zeros((2, *planes.shape), planes.dtype)
-        scales[0] = planes
-        blur(scales.reshape(2, len(planes), -1), planes.shape[2])
-        return cls(scales, valid)
+        planes = np.ascontiguousarray(planes)
+        return cls(planes, blur(planes), valid)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.scales.shape[2:]
+        return self.planes.shape[1:]
 
     def coarser(self) -> "Level":
         """Return the next level: means of valid pixels, where those have half the weight."""
-        planes = _halve(self.scales[1])
+        planes = _halve(self.blurred)
         if self.valid is None:
             return Level.of(planes, None)
-        mask = Level.of(self.valid[None].astype(planes.dtype), None)
-        [weight] = _halve(mask.scales[1])
+        [weight] = _halve(blur(self.valid[None].astype(planes.dtype)))
         valid = weight >= 0.5
         return Level.of(planes / np.where(valid, weight, np.inf), valid)
 
     def mirrored(self, side: int) -> "Level":
         """Return the level, mirrored at its edges until both axes have `side` pixels."""
         margins = [(max(0, side - size + 1) // 2,) * 2 for size in self.shape]
-        planes = np.pad(self.scales[0], [(0, 0), *margins], mode="symmetric")
+        planes = np.pad(self.planes, [(0, 0), *margins], mode="symmetric")
         if self.valid is None:
             return Level.of(planes, None)
         return Level.of(planes, np.pad(self.valid, margins, mode="symmetric"))
 
     def complete(self, margin: int) -> tuple[Array, int]:
         """Return 1 where all pixels within `margin` are valid and 0 elsewhere, and the count."""
-        keep = np.zeros(self.shape, self.scales.dtype)
+        keep = np.zeros(self.shape, self.planes.dtype)
         inner = keep[margin:-margin, margin:-margin]
         inner[:] = 1
         if self.valid is None:

@@ -30,7 +30,8 @@ class Windows:
     def filter(self, starts: Array, weights: Array, first: int = 0, n: int | None = None) -> Array:
         """Return each row of `weights` times the windows of `n` flat pixels from `first`."""
         out = np.empty((len(weights), int(np.prod(self.layout.shape)) if n is None else n))
-        combine(self.data, starts + first, np.ascontiguousarray(weights), np.zeros(len(out)), out)
+        terms = self.data, starts + first, np.ascontiguousarray(weights)
+        combine(*terms, np.zeros(len(out)), 0, out.shape[1], out)
         return out
 
     def as_planes(self, values: Array, direction: int = 0) -> Array:

@@ -1,15 +1,8 @@
 """The one statistic behind every model: sums of products of a pixel and its neighbours."""
 
-from ._kernels import add_products, combine, mix_channels, standardise
-from ._lagged import (
-    Layout,
-    Moments,
-    channel_covariance,
-    complete_pixels,
-    lagged_moments,
-    unit_scale,
-    wrap_around,
-)
+from ._kernels import combine, mix_channels, runs, standardise
+from ._lagged import Moments, channel_covariance, lagged_moments, unit_scale
+from ._layout import Layout, complete_pixels, wrap_around
 from ._neighborhoods import (
     Neighborhood,
     Offsets,
@@ -18,13 +11,16 @@ from ._neighborhoods import (
     offsets_within,
     turn,
 )
+from ._products import TILE_SIZE, Tiles, add_products
 from ._regression import cholesky, factorise, regress
 
 __all__ = [
+    "TILE_SIZE",
     "Layout",
     "Moments",
     "Neighborhood",
     "Offsets",
+    "Tiles",
     "add_products",
     "channel_covariance",
     "check_neighborhood",
@@ -37,6 +33,7 @@ __all__ = [
     "offsets_of_order",
     "offsets_within",
     "regress",
+    "runs",
     "standardise",
     "turn",
     "unit_scale",

@@ -11,76 +11,87 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._compile import Array
+from ..._compile import Array, aligned_empty
+from ..._parallel import map_parts
 from ...images import Image
-from ._kernels import standardise, sum_windows
+from ._kernels import gather, runs, standardise
+from ._layout import Layout, complete_pixels, round_up, wrap_around
 from ._neighborhoods import Offsets
+from ._products import SIDE, TILE_SIZE, Tiles, add_products
+
+# The values that are held at once, to stay in cache: of the image, and of gathered windows.
+_STRIP_VALUES = 2**16
+_GATHERED_VALUES = 2**15
 
 
-class Layout(NamedTuple):
-    """Where the planes of an image lie in a flat array."""
+class _Products(NamedTuple):
+    """The tiles for one model of some windows, whatever the size of the image."""
 
-    shape: tuple[int, ...]
-    margin: int  # zeros before and after each plane
-    stride: int  # from one plane to the next
-
-    @classmethod
-    def around(cls, shape: tuple[int, ...], windows: tuple[Offsets, ...]) -> "Layout":
-        shifts = np.dot(windows, (shape[1], 1))
-        margin = _round_up(int(np.ptp(shifts, axis=1).max()))
-        return cls(shape, margin, _round_up(shape[0] * shape[1]) + 2 * margin)
-
-    def fill(self, planes: Array, mean: Array, scale: Array) -> Array:
-        """Return the flat array of the standardised planes, with 0 for nodata."""
-        data = np.empty((len(planes), self.stride))
-        standardise(planes.reshape(len(planes), -1), mean, scale, data, self.margin)
-        return data.reshape(-1)
-
-    def starts(self, window: Offsets, n_channels: int, joint: bool) -> Array:
-        """Return where each term of each model starts: (models, offsets x channels a model)."""
-        channels = np.arange(n_channels).reshape(1 if joint else n_channels, 1, -1)
-        shifts = np.dot(window, (self.shape[1], 1))[:, None]
-        return (self.margin + channels * self.stride - shifts).reshape(len(channels), -1)
+    lags: Array  # (rows, 3): the channel, and the rows and columns by which it is moved
+    table: Tiles  # of those rows; its products are (scans, terms, terms)
+    direct: Tiles  # of a window's terms
 
 
-def _round_up(size: int) -> int:
-    return -(-size // 32) * 32
+@lru_cache(maxsize=16)
+def _plan_products(windows: tuple[Offsets, ...], width: int) -> _Products:
+    """A lag is the product of a channel that is moved down with one that is moved sideways."""
+    offsets = np.repeat(windows, width, axis=1)
+    down, across = np.moveaxis(offsets[:, :, None] - offsets[:, None, :], -1, 0)
+    channel = np.arange(offsets.shape[1]) % width
+    is_forward = (down > 0) | ((down == 0) & (across >= 0))
+    across = np.where(is_forward, across, -across)
+    lags = []
+    sides = []
+    for shift, own, direction in (
+        (np.abs(down), np.where(is_forward, channel[:, None], channel), (-1, 0)),
+        (across, np.where(is_forward, channel, channel[:, None]), (0, 1)),
+    ):
+        shifts = np.unique(shift)
+        sides.append(len(lags) + width * np.searchsorted(shifts, shift) + own)
+        lags += [(c, *np.multiply(direction, step)) for step in shifts for c in range(width)]
+        lags += lags[-1:] * (-len(lags) % SIDE)
+    table = Tiles.covering(*sides, len(lags))
+    return _Products(np.array(lags), table, Tiles.symmetric(len(channel)))
 
 
-def wrap_around(planes: Array, windows: tuple[Offsets, ...]) -> tuple[Array, int]:
-    """Return the planes with enough of the torus around them, and that border's width."""
-    border = int(np.abs(windows).max())
-    planes = np.pad(planes, [(0, 0), (border, border), (border, border)], mode="wrap")
-    planes.flags.writeable = False
-    return planes, border
+class _Strip(NamedTuple):
+    """A run of flat positions."""
 
-
-def complete_pixels(
-    shape: tuple[int, ...], valid: Array | None, window: Offsets, border: int = 0
-) -> Array:
-    """Mark the pixels that have their whole window, and are `border` away from the edges."""
-    top, left = np.maximum(np.max(window, axis=0), border)
-    bottom, right = np.minimum(np.min(window, axis=0), -border) + shape
-    complete = np.zeros(shape, bool)
-    if top < bottom and left < right:
-        inner = complete[top:bottom, left:right]
-        inner[:] = True
-        if valid is not None:
-            for row, column in window:
-                inner &= valid[top - row : bottom - row, left - column : right - column]
-    return complete
+    first: int
+    size: int
+    pixels: list[list[Array]]  # of each scan, from `first`, in groups that are gathered at once
 
 
 class _Plan(NamedTuple):
+    """How to sum the windows of one image. The results have the table's tiles, then each scan's."""
+
     margin: int
-    stride: int
-    unshifted: Array  # the starts of the table's rows
-    lagged: Array  # and of its columns
-    starts: Array  # (scans, models, terms)
-    entries: Array  # where the table holds each scan's matrix, or -1 where it is not used
-    pixels: Array  # those to take out of the table's sums, or without it the complete ones
-    bounds: Array  # of each scan's part of `pixels`
+    stride: int  # of the planes of a strip
+    strips: list[_Strip]
+    table: Array  # the tiles of the lagged products
+    starts: Array  # (scans, models x terms)
+    direct: Array  # the tiles of gathered windows
+    n_gathered: int
+    added: Array  # (scans, models, terms, terms): where the results hold each entry
+    taken: Array  # and what is to be taken from it
+    squares: Array  # (models, width, width): where they hold the pixels' own products
     counts: Array  # of each scan's complete pixels
+
+    def sum_strip(self, strip: _Strip, planes: Array, mean: Array, scale: Array) -> Array:
+        data = aligned_empty((len(planes), self.stride), np.float64)
+        standardise(planes, mean, scale, strip.first - self.margin, data)
+        data = data.reshape(-1)
+        first = len(self.table)
+        # The last tile stays 0, for entries from which nothing is taken.
+        sums = np.zeros((first + len(self.starts) * len(self.direct) + 1, TILE_SIZE))
+        add_products(data, self.table, strip.size, sums)
+        gathered = np.empty((self.starts.shape[1], self.n_gathered))
+        for scan, groups in enumerate(strip.pixels):
+            for pixels in groups:
+                gather(data, self.starts[scan], pixels, gathered)
+                add_products(gathered.reshape(-1), self.direct, len(pixels), sums[first:])
+            first += len(self.direct)
+        return sums
 
 
 def _plan(
@@ -91,44 +102,76 @@ def _plan(
     border: int,
     valid: Array | None = None,
 ) -> _Plan:
-    layout = Layout.around(shape, windows)
+    width = n_channels if joint else 1
+    products = _plan_products(windows, width)
     shifts = np.dot(windows, (shape[1], 1))
-    differences = shifts[:, :, None] - shifts[:, None, :]
-    lags = np.unique(np.abs(differences))
-    unshifted = layout.starts(((0, 0),), n_channels, joint)
-    n_models, width = unshifted.shape
-    table = np.arange(n_models * width * len(lags) * width).reshape(n_models, width, -1, width)
+    moves = products.lags[:, 1:] @ (shape[1], 1)
+    margin = round_up(int(max(np.ptp(shifts, axis=1).max(), np.abs(moves).max())))
+    n_positions = round_up(shape[0] * shape[1]) + margin
+    n_strips = -(-n_positions // max(_STRIP_VALUES // n_channels, 8 * margin))
+    length = round_up(-(-n_positions // n_strips))
+    layout = Layout(shape, margin, length + 2 * margin)
+
+    # A position is where its window's last pixel lies, so that none is negative.
+    lowest = shifts.min(axis=1)
     starts = np.array([layout.starts(window, n_channels, joint) for window in windows])
-    entries = np.full((len(windows), n_models * starts.shape[2] ** 2), -1)
-    pixels, counts = [], np.zeros(len(windows), int)
-    for scan, difference in enumerate(differences):
-        complete = complete_pixels(shape, valid, windows[scan], border).ravel()
-        counts[scan] = np.count_nonzero(complete)
-        pixels.append(_incomplete_positions(complete, valid, shifts[scan]))
-        if counts[scan] <= len(pixels[-1]):
-            pixels[-1] = np.flatnonzero(complete)
-            continue
-        blocks = table[:, :, np.searchsorted(lags, np.abs(difference))].transpose(0, 2, 1, 3, 4)
-        is_forward = difference[:, None, :, None] >= 0
-        entries[scan] = np.where(is_forward, blocks, blocks.swapaxes(2, 4)).ravel()
-    lags = lags if entries.max() >= 0 else lags[:1]
-    lagged = (unshifted[:, None, :] + lags[:, None]).reshape(n_models, -1)
-    listed = np.concatenate(pixels), np.cumsum([0, *map(len, pixels)])
-    return _Plan(layout.margin, layout.stride, unshifted, lagged, starts, entries, *listed, counts)
+    starts += lowest[:, None, None]
+    _, n_models, n_terms = starts.shape
+    listed, counts, uses_table = zip(*(_list_pixels(shape, valid, w, border) for w in windows))
+
+    n_gathered = round_up(max(_GATHERED_VALUES // (n_models * n_terms), 256)) + 8
+    strips = []
+    for first, stop in runs(0, n_positions, length):
+        inside = (each[slice(*np.searchsorted(each, (first, stop)))] - first for each in listed)
+        groups = [[p[a:b] for a, b in runs(0, len(p), n_gathered - 8)] for p in inside]
+        strips.append(_Strip(first, stop - first, groups))
+
+    origins = layout.starts(((0, 0),), n_channels, joint)
+    table = products.table.starts(origins[:, products.lags[:, 0]] + moves)
+    direct = products.direct.starts(n_gathered * np.arange(starts[0].size).reshape(n_models, -1))
+    models = TILE_SIZE * np.arange(n_models)[:, None, None]
+    in_table = products.table.products[:, None] + len(products.table.rows) * models
+    scans = TILE_SIZE * (len(table) + len(direct) * np.arange(len(windows)))[:, None, None, None]
+    in_direct = products.direct.products + len(products.direct.rows) * models + scans
+    is_tabled = np.array(uses_table)[:, None, None, None]
+    return _Plan(
+        margin,
+        layout.stride,
+        strips,
+        table,
+        starts.reshape(len(windows), -1),
+        direct,
+        n_gathered,
+        added=np.where(is_tabled, in_table, in_direct),
+        taken=np.where(is_tabled, in_direct, -1),
+        squares=in_table[0, :, -width:, -width:].copy(),
+        counts=np.array(counts),
+    )
 
 
 _plan_without_nodata = lru_cache(maxsize=64)(_plan)
 
 
-def _incomplete_positions(complete: Array, valid: Array | None, shifts: Array) -> Array:
-    """Return the flat positions whose window holds some data, but is not complete."""
+def _list_pixels(
+    shape: tuple[int, ...], valid: Array | None, window: Offsets, border: int
+) -> tuple[Array, int, bool]:
+    """Return the positions to gather, the count of complete ones, and whether the table is used.
+
+    With the table they are those whose window holds some data but is not complete. If the complete
+    ones are fewer, those are summed in its place.
+    """
+    shifts = np.dot(window, (shape[1], 1))
+    complete = complete_pixels(shape, valid, window, border).ravel()
     low, size = shifts.min(), len(complete)
     touched = np.full(size + np.ptp(shifts), valid is None)
     if valid is not None:
         for shift in shifts - low:
             touched[shift : shift + size] |= valid.ravel()
     touched[-low : size - low] &= ~complete
-    return np.flatnonzero(touched) + low
+    count = np.count_nonzero(complete)
+    if count <= np.count_nonzero(touched):
+        return np.flatnonzero(complete) - low, count, False
+    return np.flatnonzero(touched), count, True
 
 
 class Moments(NamedTuple):
@@ -155,11 +198,13 @@ def lagged_moments(
     else:
         plan = _plan(*arguments, image.valid)
     scale = unit_scale(image)
-    n_models, width = plan.unshifted.shape
-    table = np.zeros((n_models, width, plan.lagged.shape[1]))
-    matrices = np.zeros((*plan.starts.shape, plan.starts.shape[2]))
-    sum_windows(planes.reshape(len(planes), -1), image.mean, scale, plan, table, matrices)
-    squares = matrices[0, :, -width:, -width:] if toroidal else table[:, :, :width]
+    flat = planes.reshape(len(planes), -1)
+    sums, *others = map_parts(lambda s: plan.sum_strip(s, flat, image.mean, scale), plan.strips)
+    for other in others:
+        sums += other
+    matrices = sums.take(plan.added) - sums.take(plan.taken)
+    width = plan.squares.shape[-1]
+    squares = matrices[0, :, -width:, -width:] if toroidal else sums.take(plan.squares)
     return Moments(matrices, plan.counts, squares / max(image.n_valid, 1), scale)
 
 
