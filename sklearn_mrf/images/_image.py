@@ -1,10 +1,17 @@
 """A checked image, in the one form that the kernels read."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._compile import Array, kernel
+from .._parallel import map_parts
+
+# The values that are converted at once, to stay in cache, and those that are worth a thread.
+_BLOCK = 2**15
+_PART = 2**19
+_CACHE_LINE = 64
 
 
 class Image(NamedTuple):
@@ -74,16 +81,15 @@ def make_image(
     """Convert and summarise an array of real numbers that has its channels first."""
     precision = planes.dtype.type if planes.dtype.char in "ef" else np.float64
     planes = _read_only(planes)
-    summary = np.empty((3, len(planes)))
-    n_missing = _summarise(planes.reshape(len(planes), -1), summary)
+    summary, n_missing = _summary(planes)
     valid = None
     if n_missing:
         valid = ~np.asarray(np.isnan(planes).any(axis=0))
         if n_missing != len(planes) * (valid.size - np.count_nonzero(valid)):
             planes = _read_only(np.where(valid, planes, np.nan))
-            _summarise(planes.reshape(len(planes), -1), summary)
-    mean, spread, relative_spread = summary
-    for channel, size in enumerate(relative_spread.tolist()):
+            summary, _ = _summary(planes)
+    mean, spread = summary[0], summary[1]
+    for channel, size in enumerate(summary[2].tolist()):
         if size != size:
             raise ValueError(
                 f"{name} holds infinity, or values too large to add up. Mark pixels without "
@@ -97,9 +103,48 @@ def make_image(
 
 
 def _read_only(planes: Array) -> Array:
-    planes = np.ascontiguousarray(planes, dtype=np.float64).view()
-    planes.flags.writeable = False
-    return planes
+    if planes.size <= _PART or (planes.dtype == np.float64 and planes.flags.c_contiguous):
+        converted = np.ascontiguousarray(planes, dtype=np.float64).view()
+    else:
+        converted = np.empty(planes.shape)
+        map_parts(_copy, _blocks(planes, converted, _PART))
+    converted.setflags(write=False)
+    return converted
+
+
+def _copy(pair: tuple[Array, Array]) -> None:
+    source, target = pair
+    if abs(source.strides[-1]) < _CACHE_LINE:
+        target[...] = source
+        return
+    for block, place in _blocks(source, target, _BLOCK):
+        place[...] = block.copy(order="K")  # rows a power of 2 apart would evict each other
+
+
+def _blocks(source: Array, target: Array, size: int) -> Iterator[tuple[Array, Array]]:
+    """Cut two arrays alike, into blocks of at most `size` values that lie close together in both.
+
+    Copied as a whole, an array in another order would miss the cache at every value.
+    """
+    if source.size <= size:
+        yield source, target
+        return
+    steps = zip(source.shape, source.strides, target.strides)
+    spans = [(n - 1) * (1 + min(abs(a) // source.itemsize, b // 8)) for n, a, b in steps]
+    axis = spans.index(max(spans))
+    middle = source.shape[axis] // 2
+    for half in slice(middle), slice(middle, None):
+        box = (slice(None),) * axis + (half,)
+        yield from _blocks(source[box], target[box], size)
+
+
+def _summary(planes: Array) -> tuple[Array, int]:
+    """Return the channels' means, spreads and their ratios as rows, and the count of NaN values."""
+    rows = planes.reshape(len(planes), -1)
+    summary = np.empty((3, len(rows)))
+    if rows.shape[1] < _PART:
+        return summary, _summarise(rows, 0, len(rows), summary)
+    return summary, sum(map_parts(lambda c: _summarise(rows, c, c + 1, summary), range(len(rows))))
 
 
 def _is_rounding(plane: Array, precision: Any) -> bool:
@@ -109,11 +154,11 @@ def _is_rounding(plane: Array, precision: Any) -> bool:
 
 
 @kernel
-def _summarise(planes: Array, summary: Array) -> int:
-    """Write each row's mean, spread and their ratio (NaN if infinite). Count the NaN values."""
-    n_channels, size = planes.shape
+def _summarise(planes: Array, first: int, stop: int, summary: Array) -> int:
+    """Write some rows' mean, spread and their ratio (NaN if infinite). Count the NaN values."""
+    size = planes.shape[1]
     n_missing = 0
-    for channel in range(n_channels):
+    for channel in range(first, stop):
         # Deviations from a pixel's value lose nothing to a large offset.
         origin = 0.0
         for p in range(size):

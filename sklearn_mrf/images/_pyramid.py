@@ -1,61 +1,82 @@
 """The one blur, and the Gaussian pyramid that is built from it, in 2D and 3D."""
 
+import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
-from .._compile import Array, kernel
+from .._compile import Array, Real, inner_kernel, kernel
+from .._parallel import map_parts
 from ._image import Image
 
+_PART = 2**18  # the values that are worth a thread
 
-@kernel
+
+@inner_kernel
 def _taps(at: int, size: int, reach: int) -> tuple[int, int, float, float, float]:
     """Return the indices to each side of `at`, and the weights of all three, which sum to 1."""
-    before = max(at - reach, 0)
-    after = min(at + reach, size - 1)
+    before = at - reach if at > 0 else at
+    after = at + reach if at < size - 1 else at
     total = 2.0 + after - before
     return before, after, (at - before) / total, 2 / total, (after - at) / total
 
 
+@inner_kernel
+def _filtered(line: Array, at: int, centre: Real, side: Real) -> Real:
+    return centre * line[uint64(at + 1)] + side * (line[uint64(at)] + line[uint64(at + 2)])
+
+
 @kernel
-def _blur(volumes: Array, reach: Array, steps: Array, line: Array, out: Array) -> None:
+def _blur(
+    volumes: Array, reach: Array, steps: Array, first: int, stop: int, line: Array, out: Array
+) -> None:
     """Filter (channels, depth, height, width) along the axes whose `reach` is 1.
 
-    `out` receives every `steps`-th voxel. `line` is room for one row with a zero at each end.
+    `out` receives every `steps`-th voxel, in its rows from `first` to `stop`, which are counted
+    through all pages and channels. `line` is room for one row and a value beyond each end.
     """
-    n_channels, depth, height, width = volumes.shape
-    n_columns = out.shape[3]
+    _, depth, height, width = volumes.shape
+    _, n_pages, n_rows, n_columns = out.shape
     real = line.dtype.type
     side = real(reach[2] / 4)
     centre = real(1 - reach[2] / 2)
-    step = uint64(steps[2])
-    one = uint64(1)
-    for channel in range(n_channels):
-        for k in range(out.shape[1]):
-            z = k * steps[0]
-            first, last, front, inner, back = _taps(z, depth, reach[0])
-            for i in range(out.shape[2]):
-                row = i * steps[1]
-                above, below, up, middle, down = _taps(row, height, reach[1])
-                for j in range(width + 2):
-                    line[j] = 0
-                for page in range(first, last + 1):
-                    share = (front, inner, back)[page - z + 1]
-                    a, b, c = real(share * up), real(share * middle), real(share * down)
-                    for j in range(width):
-                        line[uint64(j) + one] += (
-                            a * volumes[channel, page, above, j]
-                            + b * volumes[channel, page, row, j]
-                            + c * volumes[channel, page, below, j]
-                        )
-                # Beyond each end stands a copy that makes the weights there 2/3 and 1/3.
-                line[0] = (2 * line[1] + line[min(2, width)]) / 3
-                line[width + 1] = (2 * line[width] + line[max(width - 1, 1)]) / 3
-                for j in range(n_columns):
-                    at = uint64(j) * step
-                    sides = line[at] + line[at + one + one]
-                    out[channel, k, i, j] = centre * line[at + one] + side * sides
+    step = steps[2]
+    for index in range(first, stop):
+        i = uint64(index) % uint64(n_rows)
+        k = uint64(index) // uint64(n_rows) % uint64(n_pages)
+        channel = uint64(index) // uint64(n_rows * n_pages)
+        z, row = int64(k) * steps[0], int64(i) * steps[1]
+        before, after, front, inner, back = _taps(z, depth, reach[0])
+        above, below, up, middle, down = _taps(row, height, reach[1])
+        for j in range(width + 2):
+            line[j] = 0
+        for page in range(before, after + 1):
+            share = inner if page == z else front if page < z else back
+            a, b, c = real(share * up), real(share * middle), real(share * down)
+            for j in range(width):
+                line[uint64(j + 1)] += (
+                    a * volumes[channel, page, above, j]
+                    + b * volumes[channel, page, row, j]
+                    + c * volumes[channel, page, below, j]
+                )
+        # Beyond each end stands a copy that makes the weights there 2/3 and 1/3.
+        inward = int64(width > 1)
+        line[0] = (2 * line[1] + line[1 + inward]) / 3
+        line[width + 1] = (2 * line[width] + line[width - inward]) / 3
+        if step == 2:  # a step that the compiler knows is vectorised, as it does unasked for 1
+            for j in range(n_columns):
+                out[channel, k, i, j] = _filtered(line, 2 * j, centre, side)
+        else:
+            for j in range(n_columns):
+                out[channel, k, i, j] = _filtered(line, step * j, centre, side)
+
+
+@cache
+def _reach_and_steps(axes: tuple[bool, ...], factor: int) -> tuple[Array, Array]:
+    reach = np.array([False] * (3 - len(axes)) + list(axes), np.intp)
+    return reach, factor**reach
 
 
 def blur(planes: Array, axes: Sequence[bool] | None = None, factor: int = 1) -> Array:
@@ -65,16 +86,22 @@ def blur(planes: Array, axes: Sequence[bool] | None = None, factor: int = 1) -> 
     remaining weights are scaled up to sum to 1.
     """
     n_channels, *shape = planes.shape
-    absent = 3 - len(shape)
-    reach = np.zeros(3, np.intp)
-    reach[absent:] = True if axes is None else axes
-    steps = factor**reach
-    volumes = np.ascontiguousarray(planes).reshape(n_channels, *[1] * absent, *shape)
-    volumes.flags.writeable = False
-    sizes = [-(-size // step) for size, step in zip(volumes.shape[1:], steps.tolist())]
-    out = np.empty((n_channels, *sizes), planes.dtype)
-    _blur(volumes, reach, steps, np.empty(shape[-1] + 2, planes.dtype), out)
-    return out.reshape(n_channels, *sizes[absent:])
+    axes = (True,) * len(shape) if axes is None else tuple(axes)
+    sizes = [-(-size // factor) if takes_part else size for size, takes_part in zip(shape, axes)]
+    absent = (1,) * (3 - len(shape))
+    volumes = np.ascontiguousarray(planes).reshape(n_channels, *absent, *shape)
+    volumes.setflags(write=False)
+    out = np.empty((n_channels, *absent, *sizes), planes.dtype)
+    n_rows = n_channels * math.prod(sizes[:-1])
+    length = 1 + _PART // (1 + sizes[-1])
+
+    def fill(first: int) -> None:
+        line = np.empty(shape[-1] + 2, planes.dtype)
+        stop = min(first + length, n_rows)
+        _blur(volumes, *_reach_and_steps(axes, factor), first, stop, line, out)
+
+    map_parts(fill, range(0, n_rows, length))
+    return out.reshape(n_channels, *sizes)
 
 
 def blur_valid(

@@ -25,6 +25,8 @@ def is_path(item: Any) -> bool:
 
 def as_real_array(values: Any, name: str) -> Array:
     """Return an array of real numbers, in which NaN stands for what was masked."""
+    if type(values) is np.ndarray and values.dtype.kind in "biuf":
+        return values
     if issparse(values):
         raise TypeError(f"{name} is a sparse matrix. Convert it with .toarray().")
     if type(values).__name__ == "Pyramid":
@@ -59,15 +61,17 @@ def check_image(
         check_channels(image.name, image.n_channels, n_channels)
         return image
     spacing = None
-    if is_path(image) or hasattr(image, "getbands"):
+    is_plain = type(image) is np.ndarray  # small images would feel the tests for other types
+    if not is_plain and (is_path(image) or hasattr(image, "getbands")):
         name = os.fspath(image) if is_path(image) else name
         raster = read_raster(image, ndim)
         image, channel_axis, spacing = as_picture(raster, ndim), -1, spacing_of(raster, ndim)
-    image, has_channels = unwrap(image, name)
-    channel_axis = -1 if has_channels else channel_axis
+    if not is_plain:
+        image, has_channels = unwrap(image, name)
+        channel_axis = -1 if has_channels else channel_axis
     array = as_real_array(image, name)
-    planes = channels_first(array, name, ndim, channel_axis)
-    if planes[0].size > MAX_SITES:
+    planes = _move_channels(array, name, ndim, channel_axis)
+    if planes.size > MAX_SITES * len(planes):
         raise ValueError(
             f"{name} has {planes[0].size} pixels, over the limit of {MAX_SITES}. "
             "Cut it into tiles, or pass a Dask array."
@@ -90,7 +94,10 @@ def channels_first(array: Any, name: str, ndim: int, channel_axis: Any) -> Any:
     `channel_axis` is "last" for estimators that have no such parameter.
     """
     array, has_channels = unwrap(array, name)
-    channel_axis = -1 if has_channels else channel_axis
+    return _move_channels(array, name, ndim, -1 if has_channels else channel_axis)
+
+
+def _move_channels(array: Any, name: str, ndim: int, channel_axis: Any) -> Any:
     shape = array.shape
     if array.ndim not in (ndim, ndim + 1):
         raise ValueError(
@@ -117,9 +124,10 @@ def channels_first(array: Any, name: str, ndim: int, channel_axis: Any) -> Any:
             f"{name} has shape {shape}, which is ambiguous with ndim={ndim}. Set channel_axis= if "
             "one axis holds channels, ndim=3 for a volume, or pass list(X) for several images."
         )
-    axis = -1 if channel_axis in ("auto", "last") else channel_axis
-    axis = check_integer("channel_axis", axis, -ndim - 1, ndim) % array.ndim
-    return array.transpose(axis, *(other for other in range(array.ndim) if other != axis))
+    axis = ndim
+    if channel_axis not in ("auto", "last"):
+        axis = check_integer("channel_axis", channel_axis, -ndim - 1, ndim) % array.ndim
+    return array.transpose(axis, *range(axis), *range(axis + 1, array.ndim))
 
 
 def holds_several(X: Any) -> bool:
