@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import uint64
 
 from .._compile import Array, kernel
 from .._parallel import map_parts
@@ -12,6 +13,7 @@ from .._parallel import map_parts
 _BLOCK = 2**15
 _PART = 2**19
 _CACHE_LINE = 64
+_RUN = 2048
 
 
 class Image(NamedTuple):
@@ -166,12 +168,24 @@ def _summarise(planes: Array, first: int, stop: int, summary: Array) -> int:
                 origin = planes[channel, p]
                 break
         count, total, distance = 0, 0.0, 0.0
-        for p in range(size):
-            value = planes[channel, p]
-            step = value - origin if value == value else 0.0
-            count += value == value
-            total += step
-            distance += abs(step)
+        for block in range(0, size, _RUN):
+            end = block + _RUN if block + _RUN < size else size
+            n_valid, steps, lengths = end - block, 0.0, 0.0
+            for p in range(block, end):
+                step = planes[channel, uint64(p)] - origin
+                steps += step
+                lengths += abs(step)
+            if lengths != lengths:  # most runs have no NaN, and are twice as fast without the test
+                n_valid, steps, lengths = 0, 0.0, 0.0
+                for p in range(block, end):
+                    value = planes[channel, uint64(p)]
+                    step = value - origin if value == value else 0.0
+                    n_valid += value == value
+                    steps += step
+                    lengths += abs(step)
+            count += n_valid
+            total += steps
+            distance += lengths
         n_missing += size - count
         count += count == 0
         mean, spread = origin + total / count, distance / count

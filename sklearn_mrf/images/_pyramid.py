@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from numba import int64, uint64
 
-from .._compile import Array, Real, inner_kernel, kernel
+from .._compile import Array, Real, exact_kernel, inner_kernel
 from .._parallel import map_parts
 from ._image import Image
 
@@ -28,7 +28,7 @@ def _filtered(line: Array, at: int, centre: Real, side: Real) -> Real:
     return centre * line[uint64(at + 1)] + side * (line[uint64(at)] + line[uint64(at + 2)])
 
 
-@kernel
+@exact_kernel  # free to reorder, the compiler would divide every value
 def _blur(
     volumes: Array, reach: Array, steps: Array, first: int, stop: int, line: Array, out: Array
 ) -> None:

@@ -125,7 +125,7 @@ def _move_channels(array: Any, name: str, ndim: int, channel_axis: Any) -> Any:
             "one axis holds channels, ndim=3 for a volume, or pass list(X) for several images."
         )
     axis = ndim
-    if channel_axis not in ("auto", "last"):
+    if channel_axis not in ("auto", "last", -1):
         axis = check_integer("channel_axis", channel_axis, -ndim - 1, ndim) % array.ndim
     return array.transpose(axis, *range(axis), *range(axis + 1, array.ndim))
 

@@ -8,17 +8,17 @@ from .._compile import Array
 from .._parallel import map_parts
 from ..images import Image, blur
 from ..texture import (
+    CHUNK,
     DIRECTED,
     MAX_MODELLED,
     SCALAR,
     SIGNED,
-    CHUNK,
     STRIDE,
     Rings,
     complete_pixels,
     cosine_basis,
-    runs,
     ring,
+    runs,
 )
 
 _TAPS, _ = ring(False)

@@ -2,18 +2,18 @@
 
 from ._input import check_texture, check_units, measure_units
 from .features import (
+    CHUNK,
     DIRECTED,
     MAX_MODELLED,
     SCALAR,
     SIGNED,
+    STRIDE,
     CAR2DFeatures,
     CAR3DFeatures,
     FeatureMap,
     GMRFFeatures,
-    TextureFeatures,
-    CHUNK,
-    STRIDE,
     Rings,
+    TextureFeatures,
     cosine_basis,
     region_features,
     ring,
@@ -39,6 +39,6 @@ __all__ = [
 
 # For the rest of the package, and not public.
 __all__ += ["MAX_MODELLED", "Layout", "Offsets", "cosine_basis", "offsets_of_order"]
-__all__ += ["DIRECTED", "SCALAR", "SIGNED", "CHUNK", "STRIDE", "Rings", "ring"]
+__all__ += ["CHUNK", "DIRECTED", "SCALAR", "SIGNED", "STRIDE", "Rings", "ring"]
 __all__ += ["combine", "complete_pixels", "count_levels", "runs", "shortest_side"]
 __all__ += ["check_texture", "check_units", "measure_units"]

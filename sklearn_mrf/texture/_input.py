@@ -25,7 +25,7 @@ def check_texture(
 ) -> Image:
     """Return `check_image` of a 2D image. Where `n_channels` is unknown, refuse unclear axes."""
     if isinstance(item, Crop):
-        return check_image(item, name, channel_axis=-1, n_channels=n_channels)
+        return check_image(np.asarray(item), name, n_channels=n_channels, channel_axis=-1)
     if channel_axis != "auto":
         check_integer("channel_axis", channel_axis, -3, 2)
         return check_image(item, name, channel_axis=channel_axis, n_channels=n_channels)
@@ -91,7 +91,7 @@ def _value_range(image: Image) -> tuple[float, float]:
 
 
 def _magnitude(image: Image) -> float:
-    return float((np.abs(image.mean) + image.spread).max())
+    return max(abs(m) + s for m, s in zip(image.mean.tolist(), image.spread.tolist()))
 
 
 def _encoding(item: Any, image: Image) -> str:

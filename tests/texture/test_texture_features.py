@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 
 from sklearn_mrf import TextureFeatures
 from sklearn_mrf.datasets import load_textures
-from sklearn_mrf.texture.features._rings import add_sizes, fill_fields, ring
+from sklearn_mrf.texture.features._rings import STRIDE, Rings, ring
 
 BOTH = ("illumination", "rotation")
 VARIANTS = [None, *BOTH, BOTH]
@@ -68,13 +68,14 @@ def test_ring_fields_equal_their_definitions(random, width, is_round):
         *errors.mean(axis=0),
         *centre,
     ]
-    keep, (taps, weights) = np.pad(np.ones((36, 37)), 2).ravel(), ring(is_round)
-    arguments = planes.reshape(1, width, -1), taps @ (41, 1), weights, keep, 84, len(keep) - 84
-    sizes, out = np.zeros((1, 2)), np.empty((1, len(expected), len(keep) - 168))
-    add_sizes(*arguments, sizes)
-    fill_fields(*arguments, sizes / keep.sum(), out)
-    assert_allclose(out[0][:, keep[84:-84] > 0], expected, atol=1e-9)
-    assert not out[0][:, keep[84:-84] == 0].any()
+    keep = np.pad(np.ones((36, 37)), 2)
+    rings = Rings(planes[None], keep, is_round)
+    first, stop = 84, keep.size - 84
+    out = np.empty((len(expected), STRIDE))
+    rings.fill(first, stop, rings.mean_sizes(first, stop, keep.sum()), out.reshape(-1))
+    fields, is_kept = out[:, : stop - first], keep.ravel()[first:stop] > 0
+    assert_allclose(fields[:, is_kept], expected, atol=1e-9)
+    assert not fields[:, ~is_kept].any()
 
 
 def test_the_spatial_model_is_a_log_covariance(random):

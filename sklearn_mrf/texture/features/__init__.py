@@ -17,4 +17,4 @@ __all__ = [
     "cosine_basis",
     "region_features",
 ]
-__all__ += ["DIRECTED", "SCALAR", "SIGNED", "CHUNK", "STRIDE", "Rings", "ring"]
+__all__ += ["CHUNK", "DIRECTED", "SCALAR", "SIGNED", "STRIDE", "Rings", "ring"]

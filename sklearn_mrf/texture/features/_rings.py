@@ -75,7 +75,9 @@ class Rings:
         `sizes` are as from `mean_sizes`. Only the first group gets the directed fields, the size
         and the skew.
         """
-        _fill_fields(*self._read(first, stop), sizes, out)
+        pixels = self._read(first, stop)
+        _fill_fields(*pixels, sizes, out)
+        _fill_shapes(*pixels, out)
 
     def _read(self, first: int, stop: int) -> tuple[Array, int, Array, Crosses, Array]:
         """Return the kernels' `data`, `first`, `starts`, `crosses` and `keep` for some pixels."""
@@ -129,7 +131,11 @@ def _errors(data: Array, at: int, cross: Cross) -> tuple[Real, Real, Real, Real]
 def _cross_sums(data: Array, at: int, beside: int, cross: Cross) -> tuple[Real, Real, Real]:
     a, b, c, d = _errors(data, at, cross)
     e, f, g, h = _errors(data, beside, cross)
-    return a + b + c + d, a * a + b * b + c * c + d * d, a * e * e + b * f * f + c * g * g + d * h * h
+    return (
+        a + b + c + d,
+        a * a + b * b + c * c + d * d,
+        a * e * e + b * f * f + c * g * g + d * h * h,
+    )
 
 
 @inner_kernel
@@ -184,7 +190,7 @@ def _add_sizes(
 def _fill_fields(
     data: Array, first: int, starts: Array, crosses: Crosses, keep: Array, sizes: Array, out: Array
 ) -> None:
-    """Write all fields but the directed ones, the size and the skew. The size's row gets the gain."""
+    """Write the fields that every group has. The size's row gets the gain of the errors."""
     real = data.dtype.type
     n, width, n_points = len(keep), starts.shape[1], 4 * len(crosses)
     share = real(1 / n_points)
@@ -221,6 +227,15 @@ def _fill_fields(
                 out[uint64(row + x)] = out[uint64(row + 3 * signed + x)] * out[uint64(gain + x)]
                 out[uint64(row + 2 * signed + x)] = pixel / (out[uint64(length + x)] + usual_length)
                 out[uint64(row + 4 * signed + x)] = pixel
+
+
+@kernel
+def _fill_shapes(
+    data: Array, first: int, starts: Array, crosses: Crosses, keep: Array, out: Array
+) -> None:
+    """Write the first group's directed fields, skew and size, from the gain in the size's row."""
+    n, width, n_points = len(keep), starts.shape[1], 4 * len(crosses)
+    share = data.dtype.type(1 / n_points)
     size = n_points * STRIDE
     residual = size + 3 * STRIDE
     turned = len(crosses) * STRIDE
@@ -243,7 +258,7 @@ def _fill_fields(
                 _lengthen(out, row + 2 * turned + x, (s + u) * scale)
                 _lengthen(out, row + 3 * turned + x, (t + v) * scale)
     for c in range(width):
-        at, skew = first + starts[0, c], residual + signed + c * STRIDE
+        at, skew = first + starts[0, c], residual + (width + c) * STRIDE
         for x in range(n):
             cubes = _ring_sums(data, at + x, at + x, crosses)[2]
             out[uint64(skew + x)] = cubes * share * out[uint64(size + x)] ** 3

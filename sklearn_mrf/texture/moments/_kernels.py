@@ -7,7 +7,7 @@ then just another start in that array, and every loop is one-dimensional.
 import numpy as np
 from numba import uint64
 
-from ..._compile import Array, kernel
+from ..._compile import Array, exact_kernel, kernel
 from ..._parallel import map_parts
 
 _BLOCK = 1024  # pixels, whose terms stay in cache
@@ -19,7 +19,7 @@ def runs(first: int, stop: int, length: int = _PART) -> list[tuple[int, int]]:
     return [(start, min(start + length, stop)) for start in range(first, stop, length)]
 
 
-@kernel
+@exact_kernel  # free to reorder, the compiler would divide every value
 def standardise(planes: Array, mean: Array, scale: Array, first: int, out: Array) -> None:
     """Write ``(planes - mean) / scale`` from pixel `first` on, and 0 for nodata and outside."""
     n_channels, size = planes.shape

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._compile import Array, aligned_empty
+from ..._compile import Array
 from ..._parallel import map_parts
 from ...images import Image
 from ._kernels import gather, runs, standardise
@@ -78,7 +78,7 @@ class _Plan(NamedTuple):
     counts: Array  # of each scan's complete pixels
 
     def sum_strip(self, strip: _Strip, planes: Array, mean: Array, scale: Array) -> Array:
-        data = aligned_empty((len(planes), self.stride), np.float64)
+        data = np.empty((len(planes), self.stride))
         standardise(planes, mean, scale, strip.first - self.margin, data)
         data = data.reshape(-1)
         first = len(self.table)
@@ -210,7 +210,7 @@ def lagged_moments(
 
 def unit_scale(image: Image) -> Array:
     """Return a divisor for each channel that brings it near 1, whatever its units."""
-    return image.spread + (image.spread == 0)
+    return np.array([spread or 1.0 for spread in image.spread.tolist()])
 
 
 def channel_covariance(image: Image) -> tuple[Array, Array]:
