@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
-from numba import int64, uint64
+from numba import uint64
 
 from .._compile import Array, Real, exact_kernel, inner_kernel
 from .._parallel import map_parts
@@ -44,10 +44,10 @@ def _blur(
     centre = real(1 - reach[2] / 2)
     step = steps[2]
     for index in range(first, stop):
-        i = uint64(index) % uint64(n_rows)
-        k = uint64(index) // uint64(n_rows) % uint64(n_pages)
-        channel = uint64(index) // uint64(n_rows * n_pages)
-        z, row = int64(k) * steps[0], int64(i) * steps[1]
+        i = index % n_rows
+        k = index // n_rows % n_pages
+        channel = index // n_rows // n_pages
+        z, row = k * steps[0], i * steps[1]
         before, after, front, inner, back = _taps(z, depth, reach[0])
         above, below, up, middle, down = _taps(row, height, reach[1])
         for j in range(width + 2):
@@ -62,7 +62,7 @@ def _blur(
                     + c * volumes[channel, page, below, j]
                 )
         # Beyond each end stands a copy that makes the weights there 2/3 and 1/3.
-        inward = int64(width > 1)
+        inward = 1 if width > 1 else 0
         line[0] = (2 * line[1] + line[1 + inward]) / 3
         line[width + 1] = (2 * line[width] + line[width - inward]) / 3
         if step == 2:  # a step that the compiler knows is vectorised, as it does unasked for 1

@@ -86,7 +86,7 @@ def sum_ring_fields(level: Level) -> tuple[Array, float]:
     rings = Rings(planes, keep, is_round=False)
     first = width + 1
     stop = keep.size - first
-    sizes = rings.mean_sizes(first, stop, np.count_nonzero(level.complete))
+    sizes = rings.mean_sizes(first, stop, int(np.count_nonzero(level.complete)))
     sizes = (sizes + _CONTRAST_FLOOR).astype(np.float32)
     n_rows = 2 * max(_STRIP_PIXELS // (2 * width), 4)
 

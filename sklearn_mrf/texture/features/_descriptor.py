@@ -211,7 +211,7 @@ class Descriptor:
         first = self.margin * (n_columns + 1)
         last = keep.size - first
         shape = self.n_groups, self.width, *level.shape
-        scales = [Rings(p.reshape(shape), keep, self.rotation) for p in level[: len(_SCALES)]]
+        scales = [Rings(p.reshape(shape), keep, self.rotation) for p in level.scales]
         sizes = [(s.mean_sizes(first, last, count) + FLOOR).astype(self.dtype) for s in scales]
         leading = level.planes[: self.width].reshape(self.width, -1)
         shifts = self.neighbours @ (n_columns, 1)

@@ -20,6 +20,10 @@ class Level(NamedTuple):
         return cls(planes, blur(planes), valid)
 
     @property
+    def scales(self) -> tuple[Array, Array]:
+        return self.planes, self.blurred
+
+    @property
     def shape(self) -> tuple[int, ...]:
         return self.planes.shape[1:]
 

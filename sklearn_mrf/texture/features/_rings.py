@@ -98,7 +98,7 @@ def _lay_out(shape: tuple[int, ...], is_round: bool) -> tuple[Array, Array, Cros
     size = (1 + len(taps)) * STRIDE if is_round else n_rows * n_columns
     steps = STRIDE * np.arange(1, 1 + len(taps)) if is_round else taps[:, 0]
     starts = size * np.arange(n_groups * width).reshape(n_groups, width)
-    return taps, starts, tuple(map(tuple, steps.reshape(4, -1).T.tolist()))
+    return taps, starts, tuple(tuple(cross.tolist()) for cross in steps.reshape(4, -1).T)
 
 
 @kernel

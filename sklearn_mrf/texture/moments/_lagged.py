@@ -40,18 +40,21 @@ def _plan_products(windows: tuple[Offsets, ...], width: int) -> _Products:
     channel = np.arange(offsets.shape[1]) % width
     is_forward = (down > 0) | ((down == 0) & (across >= 0))
     across = np.where(is_forward, across, -across)
-    lags = []
-    sides = []
-    for shift, own, direction in (
-        (np.abs(down), np.where(is_forward, channel[:, None], channel), (-1, 0)),
-        (across, np.where(is_forward, channel, channel[:, None]), (0, 1)),
-    ):
-        shifts = np.unique(shift)
-        sides.append(len(lags) + width * np.searchsorted(shifts, shift) + own)
-        lags += [(c, *np.multiply(direction, step)) for step in shifts for c in range(width)]
-        lags += lags[-1:] * (-len(lags) % SIDE)
-    table = Tiles.covering(*sides, len(lags))
-    return _Products(np.array(lags), table, Tiles.symmetric(len(channel)))
+    channels = channel[:, None], channel
+    lowered, left = _moved_rows(np.abs(down), np.where(is_forward, *channels), (-1, 0))
+    shifted, right = _moved_rows(across, np.where(is_forward, *channels[::-1]), (0, 1))
+    lags = np.concatenate([lowered, shifted])
+    table = Tiles.covering(left, len(lowered) + right, len(lags))
+    return _Products(lags, table, Tiles.symmetric(len(channel)))
+
+
+def _moved_rows(steps: Array, channels: Array, direction: tuple[int, int]) -> tuple[Array, Array]:
+    """List each channel at each of the steps, in whole tiles. Return that, and each pair's row."""
+    width = channels.max() + 1
+    distinct = np.unique(steps)
+    rows = [(c, *np.multiply(direction, step)) for step in distinct for c in range(width)]
+    rows += rows[-1:] * (-len(rows) % SIDE)
+    return np.array(rows), width * np.searchsorted(distinct, steps) + channels
 
 
 class _Strip(NamedTuple):
@@ -78,9 +81,9 @@ class _Plan(NamedTuple):
     counts: Array  # of each scan's complete pixels
 
     def sum_strip(self, strip: _Strip, planes: Array, mean: Array, scale: Array) -> Array:
-        data = np.empty((len(planes), self.stride))
-        standardise(planes, mean, scale, strip.first - self.margin, data)
-        data = data.reshape(-1)
+        rows = np.empty((len(planes), self.stride))
+        standardise(planes, mean, scale, strip.first - self.margin, rows)
+        data = rows.reshape(-1)
         first = len(self.table)
         # The last tile stays 0, for entries from which nothing is taken.
         sums = np.zeros((first + len(self.starts) * len(self.direct) + 1, TILE_SIZE))
@@ -168,7 +171,7 @@ def _list_pixels(
         for shift in shifts - low:
             touched[shift : shift + size] |= valid.ravel()
     touched[-low : size - low] &= ~complete
-    count = np.count_nonzero(complete)
+    count = int(np.count_nonzero(complete))
     if count <= np.count_nonzero(touched):
         return np.flatnonzero(complete) - low, count, False
     return np.flatnonzero(touched), count, True
