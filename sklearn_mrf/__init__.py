@@ -6,6 +6,7 @@ from .emissions import (
     ContextEmission,
     Emission,
     GaussianEmission,
+    HistogramEmission,
     TextureEmission,
 )
 from .images import read_image, read_labels, write_labels
@@ -37,6 +38,7 @@ __all__ = [
     "GaussianPyramid",
     "HMRFClustering",
     "HMRFSegmenter",
+    "HistogramEmission",
     "KLTransform",
     "Pyramid",
     "Segmentation",

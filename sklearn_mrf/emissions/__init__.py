@@ -4,6 +4,7 @@ from ._base import Emission, fit_to_responsibilities, score_classes
 from ._categorical import CategoricalEmission
 from ._estimators import ClassifierEmission, DensityEmission, name_classes
 from ._gaussian import GaussianEmission, principal_basis, rounding_step
+from ._histogram import HistogramEmission
 from ._mixtures import Mixture, pooled_covariance, shrink, weighted_moments
 from ._strokes import StrokeEmission
 from ._tied import TiedEmission
@@ -17,6 +18,7 @@ __all__ = [
     "DensityEmission",
     "Emission",
     "GaussianEmission",
+    "HistogramEmission",
     "Mixture",
     "RegionEmission",
     "StrokeEmission",

@@ -41,14 +41,16 @@ def mean_field_step(energy: Energy, responsibilities: Array) -> Array:
     return energy.graph.gather(proba)
 
 
-def vote_step(energy: Energy, responsibilities: Array, n_steps: int = _VOTE_STEPS) -> Array:
-    """Give each site the class with the most evidence around it.
+def vote_step(
+    energy: Energy, responsibilities: Array, n_steps: int = _VOTE_STEPS, discount: float = 0.0
+) -> Array:
+    """Give each site the class with the most evidence around it, less a `discount` of its own.
 
     It suits sites that overlap, whose scores are too sure for mean field to move a border.
     """
     evidence = energy.graph.gather(energy.scores).clip(-_VOTE_LIMIT)
-    labels = first_maxima(diffuse(evidence, energy.graph, n_steps))
-    return as_responsibilities(labels, energy.n_classes)
+    votes = diffuse(evidence, energy.graph, n_steps) - discount * evidence
+    return as_responsibilities(first_maxima(votes), energy.n_classes)
 
 
 def as_responsibilities(labels: Array, n_classes: int) -> Array:

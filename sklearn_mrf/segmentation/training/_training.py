@@ -16,6 +16,7 @@ from ...emissions import (
     DensityEmission,
     Emission,
     GaussianEmission,
+    HistogramEmission,
     TextureEmission,
     name_classes,
 )
@@ -28,6 +29,7 @@ from ._targets import Targets
 EMISSIONS: dict[str, type] = {
     "auto": GaussianEmission,  # without labels
     "gaussian": GaussianEmission,
+    "histogram": HistogramEmission,
     "categorical": CategoricalEmission,
     "texture": TextureEmission,
     "context": ContextEmission,

@@ -1,41 +1,32 @@
 """Fitting without labels."""
 
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
 from ..._compile import Array
 from ..._parameters import is_auto
-from ...emissions import Emission, GaussianEmission, fit_to_responsibilities
+from ...emissions import Emission, GaussianEmission, HistogramEmission, fit_to_responsibilities
 from ...images import spread
 from ...priors import Prior, beta_of_persistence, persistence
 from .._settings import Settings
 from ..em import brightness, check_shading, class_brightness, first_maxima
-from ..labelling import Guess, Model, Tiles, draw_sample, guess_shading, lowest_levels
+from ..labelling import Guess, Model, Tiles, lowest_levels
 from ..sites import (
-    Grid,
-    Sample,
     Sites,
     are_objects,
     draw_by_weight,
     far_sites,
     is_mere_noise,
     is_quiet,
-    join_samples,
-    make_grid,
     own_noise,
-    scatter_over_grid,
     without_far_sites,
 )
 from ..training import Options, Trained, Training, prepare_emission
+from ._noisy import find_noisy_regions, least_beta
+from ._sampling import sample_images
 from ._search import Found, dark_to_bright, find_classes, refit_ranges
 
-_MAX_IMAGES = 256
-_SCATTERED = 4096  # sites of one image, to guess its shading from
-_FEWEST_SCATTERED = 1024  # of each of many
-_MOST_GUESSED = 8  # classes
-_USUAL_CLASSES = 3
 _ENLARGEMENT = 4
 _SCATTERED_PERSISTENCE = 0.1
 _TYPICAL_SITES = 8192
@@ -46,7 +37,11 @@ def fit_without_labels(training: Training, options: Options, settings: Settings)
     seed = settings.stopping.seed
     emission, block = prepare_emission(options.emission, options.block_size, training, seed)
     options = options._replace(shading=check_shading(options.shading, emission, settings))
-    sites, guess = _sample(training, emission, block, options)
+    sample = partial(sample_images, training, emission, block)
+    if options.n_classes is None:
+        sites, guess = sample(options, 2, Tiles.WIDE)  # valleys take more sites to show than means
+    else:
+        sites, guess = sample(options)
     if is_auto(options.shading) and sites.X.shape[1] > 1 and (sites.X.mean(axis=0) < 0).any():
         # Such channels are features or components, whose mean is no brightness.
         options = options._replace(shading=False)
@@ -54,40 +49,57 @@ def fit_without_labels(training: Training, options: Options, settings: Settings)
     if sites.log_prior is not None:
         sites = _where_atlas_speaks(sites, sites.log_prior)
     sites, found = _find_among_artefacts(emission, sites, options, settings, guess)
+    is_shaded = found.fit.shading is not None
+    if found.fit.shading is not None:
+        sites = sites._replace(X=found.fit.shading.correct(sites))
+
+    def resample(size: float, tiles: Tiles | None = None) -> Sites:
+        return without_far_sites(sample(options._replace(shading=False), size, tiles)[0])
+
     is_whole = not np.ptp(sites.weights)
-    if found.is_quantised and not is_whole and not far_sites(sites).any():
+    regions = None
+    if is_auto(options.emission) and not settings.is_plain and sites.log_prior is None:
+        sample_widely = partial(resample, 1, Tiles.WIDE)
+        regions = find_noisy_regions(sites, found, sample_widely, options, settings)
+    if regions:
+        sites, found = regions
+        emission = HistogramEmission()
+        options = options._replace(shading=is_shaded)  # a gain is sought under Gaussians
+    elif found.is_quantised and not is_whole and not far_sites(sites).any():
         # Their limits lie where sites are densest, so a sample's every whim moves many labels.
-        sites, _ = _sample(training, emission, block, options._replace(shading=False), _ENLARGEMENT)
-        sites = without_far_sites(sites)
+        sites = resample(_ENLARGEMENT)
         found = refit_ranges(found, sites, options, settings)
 
+    model = Model(training.reader, settings, emission, block, found.fit.prior, is_shaded=is_shaded)
+    return _finish(model, sites, found, options, is_ordered=training.atlases is not None)
+
+
+def _finish(
+    model: Model, sites: Sites, found: Found, options: Options, is_ordered: bool
+) -> Trained:
+    """Order the classes from dark to bright, unless they are, and fit the model to them."""
     fit = found.fit
-    if fit.shading is not None:
-        sites = sites._replace(X=fit.shading.correct(sites))
-    responsibilities = fit.responsibilities
-    shares = responsibilities @ sites.weights / sites.weights.sum()
+    emission = model.emission
+    weights = fit.responsibilities * sites.weights
+    shares = weights.sum(axis=1) / sites.weights.sum()
     order = np.arange(len(shares))
-    if training.atlases is None:
+    if not is_ordered:
         shares = fit.prior.shares
         values = sites.X[:, 0] if hasattr(emission, "site_features") else brightness(sites.X)
-        order = dark_to_bright(values, responsibilities * sites.weights)
+        order = dark_to_bright(values, weights)
+    weights = weights[order]
+    model = _fit_emission(model, sites, weights)
+
     prior = options.prior(len(order)) or Prior(shares[order], fit.prior.log_odds[order])
     if isinstance(emission, GaussianEmission):
         prior = prior._replace(beta=_known_beta(found, sites))
-    responsibilities = responsibilities[order]
-
-    weights = responsibilities * sites.weights
-    model = Model(
-        reader=training.reader,
-        settings=settings,
-        emission=emission,
-        block=block,
-        prior=prior,
-        brightness=class_brightness(sites.X, weights) if options.shading else None,
-        is_shaded=fit.shading is not None,
+    if isinstance(emission, HistogramEmission):
+        critical = sites.graph.critical_beta(len(order))
+        prior = prior._replace(least_beta=least_beta(emission, critical))
+    model = model._replace(
+        prior=prior, brightness=class_brightness(sites.X, weights) if options.shading else None
     )
-    model = _fit_emission(model, sites, weights)
-    sizes = responsibilities.sum(axis=1)
+    sizes = fit.responsibilities.sum(axis=1)[order]
     return Trained(model, sizes, fit.n_iter, fit.converged, fit.objective, found.separations)
 
 
@@ -118,50 +130,6 @@ def _fit_emission(model: Model, sites: Sites, weights: Array) -> Model:
     typical = draw_by_weight(sites.weights, _TYPICAL_SITES)
     labels = weights[:, typical].argmax(axis=0)
     return model._replace(lowest_levels=lowest_levels(emission, sites.X[typical], labels))
-
-
-def _sample(
-    training: Training, emission: Emission, block: int, options: Options, size: float = 1.0
-) -> tuple[Sites, Guess | None]:
-    """Return a sample, to which each further image adds less, and a guess at any shading."""
-    share = size * min(len(training.items), _MAX_IMAGES) ** -0.5
-    samples = []
-    scattered = []
-    varies = []
-    for image, _, atlas in training.examples(emission, block, _MAX_IMAGES):
-        if image.n_valid:
-            grid = make_grid(emission, image, block, atlas)
-            varies.append(image.spread.any())
-            samples.append(_draw(emission, grid, block, share, training, options))
-            if options.shading:
-                scattered.append(
-                    scatter_over_grid(grid, max(_FEWEST_SCATTERED, int(share * _SCATTERED)))
-                )
-    if not samples:
-        raise ValueError("Every pixel is nodata, so there is nothing to learn from.")
-    if any(varies):  # a blank frame among others would take a class of its own
-        samples = list(compress(samples, varies))
-        scattered = list(compress(scattered, varies))
-    geometry = training.reader.geometry(image)
-    guess = None
-    if scattered:
-        lone = without_far_sites(join_samples(scattered, geometry))
-        guess = guess_shading(lone, min(options.n_classes or _USUAL_CLASSES, _MOST_GUESSED))
-    return join_samples(samples, geometry), guess
-
-
-def _draw(
-    emission: Emission, grid: Grid, block: int, share: float, training: Training, options: Options
-) -> Sample:
-    """Sample one image, in larger tiles if its classes may show only once they are smoothed."""
-    if options.n_classes is None:
-        # Valleys take more sites to show than means do.
-        return draw_sample(emission, grid, block, 2 * share, Tiles.WIDE)
-    if isinstance(emission, GaussianEmission):
-        sample = draw_sample(emission, grid, block, share, Tiles.MANY)
-        if is_quiet(join_samples([sample], training.reader.geometry())):
-            return sample
-    return draw_sample(emission, grid, block, share, Tiles.LARGE)
 
 
 def _where_atlas_speaks(sites: Sites, log_prior: Array) -> Sites:

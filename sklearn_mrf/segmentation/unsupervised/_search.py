@@ -115,7 +115,7 @@ class _Search(NamedTuple):
         if (atlas := _informative_prior(sites)) is not None:
             return Found(self.em(sites, atlas), len(atlas))
         starts = self.starts(sites)
-        first, separations = self.first_start(starts)
+        first, separations = starts.first(self.options.n_classes)
         n_classes = self.options.n_classes or first.n_distinct
         if first.n_distinct < n_classes and self.is_quantising(sites):
             fit = self.at_most(1).refine(sites, first, n_classes)
@@ -148,7 +148,7 @@ class _Search(NamedTuple):
         if (atlas := _informative_prior(sites)) is not None:
             return Found(self.em(sites, atlas, guess), len(atlas))
         starts = self.starts(sites._replace(X=guess.correct(sites)))
-        first, separations = self.first_start(starts)
+        first, separations = starts.first(self.options.n_classes)
         fit = self.refine(sites, first, self.options.n_classes or first.n_distinct, guess)
         return self.with_gains(sites, fit, Found(fit, first.n_distinct, separations))
 
@@ -161,12 +161,6 @@ class _Search(NamedTuple):
         at_least = min(before.n_distinct, n_classes - 1)
         n_distinct = max(starts.judge(labels, n_classes).n_distinct, at_least)
         return Found(fit, n_distinct, before.separations)
-
-    def first_start(self, starts: Starts) -> tuple[Start, Array | None]:
-        """Return the best start, and `Found.separations`."""
-        if self.options.n_classes is None:
-            return starts.count()
-        return starts.best(self.options.n_classes), None
 
     def refine(
         self, sites: Sites, start: Start, n_classes: int, shading: Shading | None = None

@@ -127,6 +127,12 @@ class Starts:
         if noise is not None and steps.max() > _NEGLIGIBLE_STEP:
             self.dither = (steps * (random.random(points.shape) - 0.5)).astype(np.float32)
 
+    def first(self, n_classes: int | None) -> tuple[Start, Array | None]:
+        """Return the best start and, if its number of classes was sought, the criterion."""
+        if n_classes is None:
+            return self.count()
+        return self.best(n_classes), None
+
     def best(self, n_classes: int) -> Start:
         """Return the labels with the most distinct classes, and in doubt those of k-means."""
         if len(np.unique(self.points[0])) < n_classes:
