@@ -295,6 +295,8 @@ class TextureAnomalyDetector(OutlierMixin, BaseEstimator):
     def _examine(self, image: Image) -> Finding:
         surface = Surface([Mixture(*arrays) for arrays in self._mixtures], self._line_sizes)
         finding = examine(image.cropped(), surface, self._ranges)
+        if image.valid is None:
+            return finding
         anomaly_map = np.full(image.shape, np.nan, np.float32)
         anomaly_map[image.box()] = finding.anomaly_map
         return Finding(anomaly_map, finding.overall)

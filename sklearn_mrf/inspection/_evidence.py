@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._compile import Array
+from .._parallel import map_parts
 
 FINEST_EVIDENCE = 1  # the level
 
@@ -49,13 +50,18 @@ def fuse(evidence: list[Evidence], valid: Array, ranges: Array) -> Finding:
     their geometric mean, about 1, in which kinds that agree outweigh one that is extreme. A wrong
     colour all over may show in one kind alone, so the overall anomaly is a root mean square.
     """
-    logs: dict[int, Array] = {}
-    shifts = []
-    for kind, (usual, peak) in zip(evidence, ranges.tolist()):
+
+    def rescale(index: int) -> tuple[Array, float]:
+        kind = evidence[index]
+        usual, peak = ranges[index].tolist()
         unit = max(peak - usual, _SMALLEST_RANGE)
         excess = np.maximum(kind.values - usual, 0) / unit
-        logs[kind.level] = logs.get(kind.level, 0) + np.log1p(excess)
-        shifts.append(max(kind.usual() - usual, 0) / unit)
+        return np.log1p(excess), max(kind.usual() - usual, 0) / unit
+
+    terms, shifts = zip(*map_parts(rescale, range(len(evidence))))
+    logs: dict[int, Array] = {}
+    for kind, term in zip(evidence, terms):
+        logs[kind.level] = logs.get(kind.level, 0) + term
 
     total = logs[max(logs)]
     for level in reversed(range(FINEST_EVIDENCE, max(logs))):
@@ -67,10 +73,11 @@ def fuse(evidence: list[Evidence], valid: Array, ranges: Array) -> Finding:
 
 def expand(plane: Array, shape: tuple[int, ...]) -> Array:
     """Interpolate linearly to the next finer level, which has `shape`."""
-    for size in shape:
-        following = np.concatenate([plane[1:], plane[-1:]])
-        finer = np.empty((2 * len(plane), plane.shape[1]), plane.dtype)
-        finer[::2] = plane
-        finer[1::2] = (plane + following) / 2
-        plane = finer[:size].T
+    for axis, size in enumerate(shape):
+        expanded = np.empty((*plane.shape[:axis], size, *plane.shape[axis + 1 :]), plane.dtype)
+        coarse, fine = plane.swapaxes(0, axis), expanded.swapaxes(0, axis)
+        fine[-1] = coarse[-1]
+        fine[::2] = coarse
+        fine[1:-1:2] = (coarse[:-1] + coarse[1:]) / 2
+        plane = expanded
     return plane

@@ -17,6 +17,7 @@ from ..texture import (
     Rings,
     complete_pixels,
     cosine_basis,
+    cosine_components,
     ring,
     runs,
 )
@@ -45,14 +46,10 @@ class Level(NamedTuple):
 
 def build_levels(image: Image, n_levels: int) -> tuple[list[Level], Array]:
     """Return the pyramid about the image's mean and in units of its spread, and that mean."""
-    basis = cosine_basis(image.n_channels)
-    unit = image.spread.max() or 1.0
+    values, _, unit = cosine_components(image, np.float32)
+    planes = values.reshape(-1, *image.shape)
     valid = image.mask()
-    planes: Array = np.zeros(image.planes.shape, np.float32)
-    np.divide(image.planes - image.mean[:, None, None], unit, out=planes, where=valid)
-    planes = np.tensordot(basis.astype(np.float32), planes, 1)
-
-    levels = [Level(planes, valid, complete_pixels(valid.shape, valid, _WINDOW))]
+    levels = [Level(planes, valid, complete_pixels(valid.shape, image.valid, _WINDOW))]
     for _ in range(n_levels - 1):
         share = blur(valid[None].astype(np.float32), factor=2)[0]
         # Small holes close, so that scattered nodata leaves whole rings at the coarser levels.
@@ -60,7 +57,7 @@ def build_levels(image: Image, n_levels: int) -> tuple[list[Level], Array]:
         planes = blur(planes, factor=2) / np.where(valid, share, np.inf)
         levels.append(Level(planes, valid, complete_pixels(valid.shape, valid, _WINDOW)))
     _check_size(image, levels)
-    return levels, basis @ image.mean / unit
+    return levels, cosine_basis(image.n_channels) @ image.mean / unit
 
 
 def _check_size(image: Image, levels: list[Level]) -> None:

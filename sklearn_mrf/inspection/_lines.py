@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._compile import Array
+from .._parallel import map_parts
 from ..images import blur
 from ..texture import combine
 from ._levels import Level
@@ -25,9 +26,13 @@ def line_responses(level: Level) -> Array:
     stride = errors.shape[1]
     sums = np.empty((_N_DIRECTIONS, 1, height * stride), np.float32)
     flat = np.pad(errors.ravel(), (0, 2 * _REACH))
-    for starts, out in zip(_ROWS * stride + _COLUMNS, sums):
-        combine(flat, starts, _TAPER, np.zeros(1, np.float32), 0, out.shape[1], out)
-    np.abs(sums, out=sums)
+
+    def sum_lines(direction: int) -> None:
+        starts, out = _ROWS[direction] * stride + _COLUMNS[direction], sums[direction]
+        combine(flat, starts, _TAPER, np.zeros(1, np.float32), 0, out.size, out)
+        np.abs(out, out=out)
+
+    map_parts(sum_lines, range(_N_DIRECTIONS))
     return sums.reshape(_N_DIRECTIONS, height, stride)[..., :width]
 
 

@@ -1,5 +1,6 @@
 """A Gaussian mixture of the statistics of good surface, and the distance from it."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from sklearn.mixture import GaussianMixture
 
 from .._compile import Array
 from .._linalg import whitening
+from .._parallel import map_parts
+from ..texture import runs
 
 # The statistics have no units. One that never varied in training gets this deviation.
 _SMALLEST_DEVIATION = 0.01
@@ -15,6 +18,7 @@ _SMALLEST_DEVIATION = 0.01
 _SHRINKAGE = 0.05
 _SITES_PER_STATISTIC = 10  # that a component needs
 _TOLERANCE = 0.01  # of the gain in log-likelihood for each statistic
+_BLOCK = 1024  # windows, whose deviations from all components stay in cache
 
 
 class Mixture(NamedTuple):
@@ -60,14 +64,16 @@ def fit_mixture(sites: Array, n_components: int, seed: int) -> Mixture:
 
 def distances(mixture: Mixture, statistics: Array) -> Array:
     """Return the root (h, w) of the least deviance, of statistics (n_statistics, h, w)."""
-    deviances = _deviances(mixture, statistics.reshape(len(statistics), -1))
+    sites = statistics.reshape(len(statistics), -1)
+    parts = (sites[:, first:stop] for first, stop in runs(0, sites.shape[1], _BLOCK))
+    deviances = np.concatenate(map_parts(partial(_deviances, mixture), parts))
     return np.sqrt(deviances.clip(0)).reshape(statistics.shape[1:])
 
 
 def _deviances(mixture: Mixture, sites: Array) -> Array:
-    least = np.full(sites.shape[1], np.inf, np.float32)
-    for factor, centre, cost in zip(*mixture):
-        white = factor @ sites
-        white -= centre[:, None]
-        np.minimum(least, np.einsum("ij,ij->j", white, white) + cost, out=least)
-    return least
+    n_components, n_statistics = mixture.centres.shape
+    white = (mixture.factors.reshape(-1, n_statistics) @ sites).reshape(
+        n_components, n_statistics, -1
+    )
+    white -= mixture.centres[:, :, None]
+    return (np.einsum("kij,kij->kj", white, white) + mixture.costs[:, None]).min(axis=0)

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._compile import Array
+from .._parallel import map_parts
 from ..images import Image
+from ..texture import runs
 from ._evidence import FINEST_EVIDENCE, Evidence, Finding, fuse
 from ._levels import build_levels
 from ._lines import line_responses
@@ -17,6 +19,7 @@ from ._windows import Windows, describe_windows
 _USUAL_FOR_AREAS = 0.5
 _USUAL_FOR_MARKS = 0.8
 _SMALLEST_LINE_SIZE = 1e-3  # stands in for 0 on a flat surface
+_STRIP_PIXELS = 2**14  # whose responses stay in cache
 
 
 class Description(NamedTuple):
@@ -92,9 +95,19 @@ def weigh(description: Description, surface: Surface) -> list[Evidence]:
         evidence.append(Evidence(values, valid[windows.level], windows.level, usual_share))
     for index, lines in enumerate(description.lines):
         level = FINEST_EVIDENCE + index
-        strongest = (lines / surface.line_sizes[index, :, None, None]).max(axis=0)
+        strongest = _strongest(lines, surface.line_sizes[index])
         evidence.append(Evidence(strongest, valid[level], level, _USUAL_FOR_MARKS))
     return evidence
+
+
+def _strongest(lines: Array, sizes: Array) -> Array:
+    """Return the greatest response (h, w) of all directions, each in units of its usual size."""
+
+    def of_rows(rows: tuple[int, int]) -> Array:
+        return (lines[:, slice(*rows)] / sizes[:, None, None]).max(axis=0)
+
+    _, height, width = lines.shape
+    return np.concatenate(map_parts(of_rows, runs(0, height, 1 + _STRIP_PIXELS // width)))
 
 
 def examine(image: Image, surface: Surface, ranges: Array) -> Finding:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._compile import Array
+from .._parallel import map_parts
 from ..images import blur, spread
 from ._levels import ENERGY, FIRST_SIGNED, N_BRIGHTNESS_FIELDS, Level, sum_ring_fields
 
@@ -53,7 +54,7 @@ def describe_windows(levels: list[Level], colour: Array) -> list[Windows]:
     for level in range(FINEST_WINDOW, len(levels)):
         finer_sums = [blur(each, factor=2) for each in finer_sums] + [sums[level - 1]]
         finer_sums = finer_sums[-_MOST_POOLED_LEVELS:]
-        pooled = [_pool(each) for each in finer_sums]
+        pooled = map_parts(_pool, finer_sums)
         planes, valid, _ = levels[level]
         shade = (planes - _median(planes, valid)) * valid / unit
         coverage = coverages[level]

@@ -15,6 +15,7 @@ from .features import (
     Rings,
     TextureFeatures,
     cosine_basis,
+    cosine_components,
     region_features,
     ring,
 )
@@ -40,5 +41,12 @@ __all__ = [
 # For the rest of the package, and not public.
 __all__ += ["MAX_MODELLED", "Layout", "Offsets", "cosine_basis", "offsets_of_order"]
 __all__ += ["CHUNK", "DIRECTED", "SCALAR", "SIGNED", "STRIDE", "Rings", "ring"]
-__all__ += ["combine", "complete_pixels", "count_levels", "runs", "shortest_side"]
+__all__ += [
+    "combine",
+    "complete_pixels",
+    "cosine_components",
+    "count_levels",
+    "runs",
+    "shortest_side",
+]
 __all__ += ["check_texture", "check_units", "measure_units"]

@@ -1,6 +1,6 @@
 """From images to rows of features: for whole images, for windows and for regions."""
 
-from ._channels import MAX_MODELLED, cosine_basis
+from ._channels import MAX_MODELLED, cosine_basis, cosine_components
 from ._feature_map import FeatureMap
 from ._regions import region_features
 from ._rings import CHUNK, DIRECTED, SCALAR, SIGNED, STRIDE, Rings, ring
@@ -15,6 +15,7 @@ __all__ = [
     "GMRFFeatures",
     "TextureFeatures",
     "cosine_basis",
+    "cosine_components",
     "region_features",
 ]
 __all__ += ["CHUNK", "DIRECTED", "SCALAR", "SIGNED", "STRIDE", "Rings", "ring"]

@@ -35,9 +35,7 @@ def cosine_basis(n_channels: int) -> Array:
 
 def opponent_channels(image: Image, dtype: type) -> Channels:
     """Return the cosine components, divided by their joint deviation."""
-    basis = cosine_basis(image.n_channels)
-    scale = float(image.spread.max()) or 1.0
-    values, squares = _components(image, basis.astype(dtype), np.where(image.spread, scale, np.inf))
+    values, squares, scale = cosine_components(image, dtype)
     variances = (squares / max(image.n_valid, 1)).tolist()
     # Grey saved as RGB leaves only rounding in its contrasts.
     variances = [v * (v > RANK_TOLERANCE * sum(variances)) for v in variances]
@@ -46,11 +44,18 @@ def opponent_channels(image: Image, dtype: type) -> Channels:
         row *= (variance > 0) / unit
     spreads = [math.log(math.sqrt(v) + FLOOR * unit) + math.log(scale) for v in variances]
     planes = values[:MAX_MODELLED].reshape(-1, *image.shape)
-    return Channels(planes, math.log(unit * scale), np.array([*basis @ image.mean, *spreads]))
+    means = cosine_basis(image.n_channels) @ image.mean
+    return Channels(planes, math.log(unit * scale), np.array([*means, *spreads]))
 
 
-def _components(image: Image, basis: Array, scale: Array) -> tuple[Array, Array]:
-    """Return the standardised pixels on `basis` (components, pixels), and their sums of squares."""
+def cosine_components(image: Image, dtype: type) -> tuple[Array, Array, float]:
+    """Return the centred pixels on the cosine basis, their sums of squares, and their unit.
+
+    They are (components, pixels), in units of the largest spread, and 0 at nodata.
+    """
+    basis: Array = cosine_basis(image.n_channels).astype(dtype)
+    unit = float(image.spread.max()) or 1.0
+    scale = np.where(image.spread, unit, np.inf)
     planes = image.planes.reshape(image.n_channels, -1)
     values = np.empty((len(basis), planes.shape[1]), basis.dtype)
     zeros = np.zeros(len(basis), basis.dtype)
@@ -65,7 +70,7 @@ def _components(image: Image, basis: Array, scale: Array) -> tuple[Array, Array]
             squares += np.vecdot(values[:, first:stop], values[:, first:stop])
         return squares
 
-    return values, sum(map_parts(project, runs(0, planes.shape[1])), np.zeros(1))
+    return values, np.add.reduce(map_parts(project, runs(0, planes.shape[1]))), unit
 
 
 def white_channels(image: Image) -> Channels:

@@ -229,7 +229,7 @@ class Descriptor:
                 add_products(buffer.reshape(-1), self.tiles, stop - start, sums)
             return sums
 
-        sums = sum(map_parts(add_up, runs(first, last, _PART)), np.zeros(1))
+        sums = np.add.reduce(map_parts(add_up, runs(first, last, _PART)))
         return [size[0, 0] for size in sizes], sums / count
 
     def _features(self, channels: Channels, contrasts: Array, moments: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from ..._compile import Array
-from ..._parallel import is_lazy
+from ..._parallel import is_lazy, map_parts
 from ..._parameters import MAX_MAP_VALUES, check_choice, check_flag, check_integer
 from ...images import Image, boxes, channels_first, check_collection, map_with_halo, middle, spread
 from .._base import CollectionTransformer, ImageOutputMixin, Images, as_names
@@ -270,11 +270,15 @@ class FeatureMap(ImageOutputMixin, CollectionTransformer):
 
     def _crop_by_crop(self, image: Image, is_needed: Array, out: Array) -> None:
         out[:] = np.nan
-        for i, j in np.argwhere(is_needed).tolist():
+
+        def fill_row(i: int) -> None:
             top = i * self.stride - self.window // 2
-            left = j * self.stride - self.window // 2
-            box = np.s_[:, max(top, 0) : top + self.window, max(left, 0) : left + self.window]
-            out[:, i, j] = describe_crop(self.transformer_, as_crop(image, image.planes[box]))
+            for j in np.flatnonzero(is_needed[i]).tolist():
+                left = j * self.stride - self.window // 2
+                box = np.s_[:, max(top, 0) : top + self.window, max(left, 0) : left + self.window]
+                out[:, i, j] = describe_crop(self.transformer_, as_crop(image, image.planes[box]))
+
+        map_parts(fill_row, range(len(is_needed)))
 
 
 def _sample_windows(image: Image, window: int, n: int) -> list[Crop]:

@@ -10,27 +10,33 @@ import numpy as np
 from numba import uint64
 
 from ..._compile import Array, exact_kernel, kernel
+from ..._parallel import map_parts
 from ...images import Image
 from ..models import Batch, Model, Windows, estimate
-from ..moments import unit_scale
+from ..moments import runs, unit_scale
 from ._groups import parameter_features
 
 # A window's variance under this share of its mean square is what rounding leaves of a flat one.
 _FLAT = 1e-12
 # The values in one batch of moment matrices: enough to hide Python's cost, and still in cache.
 _BATCH = 2**17
+# The rows that a thread takes at once, in windows. Each band sums its first window anew.
+_BAND = 8
 
 
 @exact_kernel
-def _add_row(data: Array, starts: Array, weights: Array, sums: Array, errors: Array) -> None:
-    """Add the weighted products of every pair of terms; the last term is the constant 1.
+def _add_row(
+    data: Array, starts: Array, first: int, weights: Array, sums: Array, errors: Array
+) -> None:
+    """Add the weighted products of every pair of terms, from pixel `first`. The last term is 1.
 
     Rounding is kept in `errors`, so a row that is taken out again leaves no trace.
     """
     n_terms, entry = len(starts) + 1, 0
     for i in range(n_terms):
         for j in range(i + 1):
-            a, b = uint64(starts[min(i, n_terms - 2)]), uint64(starts[min(j, n_terms - 2)])
+            a = uint64(first + starts[i if i < n_terms - 1 else 0])
+            b = uint64(first + starts[j if j < n_terms - 1 else 0])
             for x in range(uint64(len(weights))):
                 term = weights[x] * (data[a + x] if i < n_terms - 1 else 1.0)
                 term *= data[b + x] if j < n_terms - 1 else 1.0
@@ -44,18 +50,16 @@ def _add_row(data: Array, starts: Array, weights: Array, sums: Array, errors: Ar
 
 @exact_kernel
 def _sum_across(
-    sums: Array, errors: Array, left: int, length: int, stride: int, out: Array
+    sums: Array, errors: Array, left: int, length: int, stride: int, work: Array, out: Array
 ) -> None:
     """Write the sums over `length` columns from ``left + stride * j``, clipped to the row.
 
     A window is the end of one block of that length and the start of the next, so nothing is
-    subtracted.
+    subtracted. `work` has three rows of whole blocks, which start as zeros.
     """
     width = sums.shape[1]
-    size = (out.shape[1] * stride // length + 2) * length
-    line, heads, tails = np.empty(size), np.empty(size), np.empty(size)
-    for x in range(size):
-        line[x] = 0.0
+    size = work.shape[1]
+    line, heads, tails = work[0], work[1], work[2]
     for entry in range(len(sums)):
         for x in range(max(left, 0), min(width, size + left)):
             line[uint64(x - left)] = sums[entry, uint64(x)] + errors[entry, uint64(x)]
@@ -69,6 +73,26 @@ def _sum_across(
                 tails[backward] = tail
         for j in range(out.shape[1]):
             out[entry, j] = tails[uint64(j * stride)] + heads[uint64(j * stride + length)]
+
+
+@exact_kernel
+def _slide(
+    data: Array, starts: Array, complete: Array, rows: Array, across: Any, state: Any, out: Array
+) -> None:
+    """Move the window from rows[i] to rows[i + 1], and write its sums to out[:, i], for each i.
+
+    Each of `rows` is a first row and a stop.
+    """
+    sums, errors, weights, work = state
+    width = complete.shape[1]
+    for i in range(len(rows) - 1):
+        for row in range(rows[i, 0], rows[i + 1, 1]):
+            sign = (row >= rows[i + 1, 0]) - (row < rows[i, 1])
+            if sign:
+                for x in range(width):
+                    weights[x] = sign * complete[row, x]
+                _add_row(data, starts, row * width, weights, sums, errors)
+        _sum_across(sums, errors, *across, work, out[:, i])
 
 
 @kernel
@@ -95,36 +119,29 @@ class _RunningSums:
     def __init__(
         self, data: Array, starts: Array, complete: Array, offsets: Any, window: int, stride: int
     ) -> None:
-        self.data, self.starts, self.complete, self.stride = data, starts, complete, stride
-        self.before = np.max(offsets, axis=0) - window // 2  # from the centre to the first pixel
-        self.length = (window - np.ptp(offsets, axis=0)).tolist()
-        self.sums = np.zeros(((len(starts) + 1) * (len(starts) + 2) // 2, complete.shape[1]))
-        self.errors = np.zeros_like(self.sums)
-        self.rows = range(0)
+        self.inputs = data, starts, complete
+        self.height, width = complete.shape
+        self.top, left = (np.max(offsets, axis=0) - window // 2).tolist()  # from the centre
+        self.n_rows, length = (window - np.ptp(offsets, axis=0)).tolist()
+        self.across = left, length, stride
+        self.n_columns = -(-width // stride)
+        sums = np.zeros(((len(starts) + 1) * (len(starts) + 2) // 2, width))
+        work = np.zeros((3, (self.n_columns * stride // length + 2) * length))
+        self.state = sums, np.zeros_like(sums), np.empty(width), work
+        self.rows = np.zeros((1, 2), np.intp)
 
     def at(self, centres: range) -> Array:
         """Return (entries, windows) for some rows of centres, further down than the last ones."""
-        height, width = self.complete.shape
-        out = np.empty((len(centres), len(self.sums), -(-width // self.stride)))
-        left, length = int(self.before[1]), self.length[1]
-        for centre, part in zip(centres, out):
-            top = centre + int(self.before[0])
-            old, new = self.rows, range(max(top, 0), min(top + self.length[0], height))
-            self._add(range(old.start, min(old.stop, new.start)), -1.0)
-            self._add(range(max(old.stop, new.start), new.stop), 1.0)
-            self.rows = new
-            _sum_across(self.sums, self.errors, left, length, self.stride, part)
-        return out.swapaxes(0, 1).reshape(len(self.sums), -1)
-
-    def _add(self, rows: range, sign: float) -> None:
-        for row in rows:
-            starts = self.starts + row * self.complete.shape[1]
-            _add_row(self.data, starts, sign * self.complete[row], self.sums, self.errors)
+        rows = np.add.outer(centres, (self.top, self.top + self.n_rows)).clip(0, self.height)
+        self.rows = np.concatenate([self.rows[-1:], rows])
+        out = np.empty((len(self.state[0]), len(centres), self.n_columns))
+        _slide(*self.inputs, self.rows, self.across, self.state, out)
+        return out.reshape(len(out), -1)
 
 
 def _centred(sums: Array, size: int, mean: Array, keep: Array) -> Array:
     matrix = np.empty((size, size, sums.shape[1]))
-    _centre(np.ascontiguousarray(sums), mean, keep, matrix)
+    _centre(sums, mean, keep, matrix)
     return matrix
 
 
@@ -135,26 +152,39 @@ def sliding_parameters(image: Image, model: Model, window: int, stride: int, out
     windows = Windows(image, model, np.median(image.pixels(at_most=1000), axis=1), scale)
     valid = image.mask()
     width = model.width(len(scale))
-    parts = iter(np.split(out, model.directions * len(scale) // width))
-    for direction, offsets in enumerate(model.windows):
-        complete = windows.complete(direction)
-        for starts, units in zip(windows.starts(direction), scale.reshape(-1, width, 1)):
-            of_pixels = _RunningSums(windows.data, starts[-width:], valid, [(0, 0)], window, stride)
-            of_windows = _RunningSums(windows.data, starts, complete, offsets, window, stride)
-            _fill(next(parts), of_pixels, of_windows, units, model)
+    of_models = np.split(out, model.directions * len(scale) // width)
+    completes = [windows.complete(direction) for direction in range(model.directions)]
+
+    def fill(band: tuple[int, int]) -> None:
+        parts = iter(of_models)
+        for direction, (offsets, complete) in enumerate(zip(model.windows, completes)):
+            for starts, units in zip(windows.starts(direction), scale.reshape(-1, width, 1)):
+                pixels = _RunningSums(
+                    windows.data, starts[-width:], valid, [(0, 0)], window, stride
+                )
+                terms = _RunningSums(windows.data, starts, complete, offsets, window, stride)
+                _fill(next(parts), band, stride, pixels, terms, units, model)
+
+    map_parts(fill, runs(0, out.shape[1], -(-_BAND * window // stride)))
     if model.directions > 1:  # a window that is too small for one scan has no features at all
         out[:, np.isnan(out[:: len(out) // model.directions]).any(axis=0)] = np.nan
 
 
 def _fill(
-    out: Array, of_pixels: _RunningSums, of_windows: _RunningSums, scale: Array, model: Model
+    out: Array,
+    band: tuple[int, int],
+    stride: int,
+    of_pixels: _RunningSums,
+    of_windows: _RunningSums,
+    scale: Array,
+    model: Model,
 ) -> None:
-    width, size, stride = len(scale), len(of_windows.starts), of_windows.stride
+    width = len(scale)
+    size = len(model.windows[0]) * width
     squares = [i * (i + 3) // 2 for i in range(width)]
-    n_rows = max(1, _BATCH // (size * size * out.shape[2]))
-    for first in range(0, out.shape[1], n_rows):
-        strip = out[:, first : first + n_rows]
-        centres = range(first * stride, (first + strip.shape[1]) * stride, stride)
+    for first, stop in runs(*band, max(1, _BATCH // (size * size * out.shape[2]))):
+        strip = out[:, first:stop]
+        centres = range(first * stride, stop * stride, stride)
         pixel_sums, sums = of_pixels.at(centres), of_windows.at(centres)
         pixel_sums = pixel_sums / pixel_sums[-1].clip(1)
         mean = np.ascontiguousarray(pixel_sums[-1 - width : -1])

@@ -67,11 +67,11 @@ def choose_design(camera: bool, whitens_colour: bool) -> Design | None:
 
 def middle_part(image: Image, n_levels: int) -> Image:
     """Return as much of an image as shows what a change does to its features."""
-    if image.valid is not None:
-        return image  # its middle may be empty
     side = max(256, 32 * 2 ** (n_levels - 1))
     top, left = (max(0, size - side) // 2 for size in image.shape)
-    return image.with_planes(image.planes[:, top : top + side, left : left + side])
+    part = image.with_planes(image.planes[:, top : top + side, left : left + side])
+    is_typical = part.mask().mean() >= 0.9 * image.mask().mean()  # a ring's middle is empty
+    return part if is_typical else image
 
 
 def learn(
