@@ -1,16 +1,18 @@
 """Texture classification, and the speed of the features."""
 
+from functools import cache, partial
 from itertools import product
 from unittest.mock import patch
 
 import numpy as np
+from joblib import Memory
 from scipy.spatial.distance import pdist, squareform
 from sklearn import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from sklearn_mrf import (
@@ -20,6 +22,7 @@ from sklearn_mrf import (
     GaussianPyramid,
     GMRFFeatures,
     KLTransform,
+    TextureAnomalyDetector,
     TextureFeatures,
 )
 from sklearn_mrf.datasets import load_folder
@@ -35,6 +38,7 @@ SIZES = [(71, 200), (213, 40), (999, 2)]  # the side, and the images in a batch
 CLASSIFIERS = [LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.05), SVC(C=30)]
 
 
+@cache
 def load(data, name):
     """Return the images, their classes, and the protocol's splits."""
     folder = data / "texture" / name
@@ -53,26 +57,12 @@ def load(data, name):
 
 def error(table, y, splits, classifiers=CLASSIFIERS):
     """Return the mean test error in percent of the best classifier."""
-    parts = [(table[a], y[a], table[b], y[b]) for a, b in splits]
-    return best_error(parts, classifiers)
-
-
-def best_error(parts, classifiers=CLASSIFIERS):
     models = [make_pipeline(StandardScaler(), classifier) for classifier in classifiers]
     scores = [
-        np.mean([model.fit(train, y).score(test, truth) for train, y, test, truth in parts])
+        np.mean([model.fit(table[a], y[a]).score(table[b], y[b]) for a, b in splits])
         for model in models
     ]
     return 100 * (1 - max(scores))
-
-
-def refitted_error(transformer, images, y, splits):
-    """Return `error` for a transformer that sees only each split's training images."""
-    parts = []
-    for a, b in splits:
-        table = transformer.fit([images[i] for i in a]).transform(images)
-        parts.append((table[a], y[a], table[b], y[b]))
-    return best_error(parts)
 
 
 def errors_under(transformer, changed, images, y, splits):
@@ -91,48 +81,51 @@ def errors_under(transformer, changed, images, y, splits):
     return np.transpose(errors)
 
 
-def each_image(describe):
-    return FunctionTransformer(lambda images: np.array([describe(image) for image in images]))
+@Memory("build/benchmarks", verbose=0).cache  # these take minutes, and none of our code is in them
+def peer_table(peer, images):
+    return np.array([peer(image) for image in images])
 
 
 def chain(n_jobs=None, model=CAR3DFeatures):
     return make_pipeline(*(step(n_jobs=n_jobs) for step in (KLTransform, GaussianPyramid, model)))
 
 
-def published_chains():
-    models = {"3D CAR": CAR3DFeatures, "2D CAR": CAR2DFeatures, "GMRF": GMRFFeatures}
-    return {f"KL, pyramid, {name}": chain(model=model) for name, model in models.items()}
+MODELS = {
+    "KL, pyramid, 3D CAR": chain(),
+    "KL, pyramid, 2D CAR": chain(model=CAR2DFeatures),
+    "KL, pyramid, GMRF": chain(model=GMRFFeatures),
+    "TextureFeatures": TextureFeatures(),
+}
+
+
+@cache
+def features(model, data, name):
+    """Return a set's table. These models see no label, so one fit serves all splits."""
+    return model.fit_transform(load(data, name)[0])
 
 
 def classification(data):
+    """`camera` and `relighting` have the invariances that learn from the training images."""
     yield "error %", *SETS
     sets = [load(data, name) for name in SETS]
-    fixed = {
-        "LBP and Haralick": each_image(peers.lbp_and_haralick),
-        "rotation-invariant LBP": each_image(peers.rotation_lbp),
-        **published_chains(),
-        "TextureFeatures": TextureFeatures(),
-        "rotation": TextureFeatures("rotation"),
-    }
-    for name, model in fixed.items():
-        yield name, *(error(model.fit_transform(images), y, splits) for images, y, splits in sets)
-    for invariance in ["camera"], ["illumination"], ["illumination", "rotation"]:
-        model = TextureFeatures(invariance)
-        yield " and ".join(invariance), *(refitted_error(model, *each) for each in sets)
+    rivals = {"LBP and Haralick": peers.lbp_and_haralick, "invariant LBP": peers.rotation_lbp}
+    for row, peer in rivals.items():
+        yield row, *(error(peer_table(peer, images), *rest) for images, *rest in sets)
+    for row, model in (MODELS | {"rotation": TextureFeatures("rotation")}).items():
+        yield row, *(error(features(model, data, name), *load(data, name)[1:]) for name in SETS)
 
 
 def nearest_neighbour(data):
     """Classify by the nearest of one image a class, as the thesis does. Then retrieve."""
     yield "error %", "distance", *(f"{name}: one a class, all others" for name in TRAINING_IMAGES)
-    sets = [load(data, name)[:2] for name in TRAINING_IMAGES]
-    for name, model in (published_chains() | {"TextureFeatures": TextureFeatures()}).items():
-        tables = [(model.fit_transform(images), y) for images, y in sets]
+    for row, model in MODELS.items():
         for scaled, metric in [(False, "euclidean"), (True, "euclidean"), (True, "cityblock")]:
             cells = []
-            for table, y in tables:
-                rows = StandardScaler(with_std=scaled).fit_transform(table)
-                cells.append("{:.1f}, {:.1f}".format(*neighbour_errors(rows, y, metric)))
-            yield name, "scaled " * scaled + metric, *cells
+            for name in TRAINING_IMAGES:
+                rows = StandardScaler(with_std=scaled).fit_transform(features(model, data, name))
+                errors = neighbour_errors(rows, load(data, name)[1], metric)
+                cells.append("{:.1f}, {:.1f}".format(*errors))
+            yield row, "scaled " * scaled + metric, *cells
 
 
 def neighbour_errors(rows, y, metric):
@@ -241,12 +234,6 @@ def feature_speed(data):
 
 def model_speed(data):
     yield "ratio of times", "value"
-    contestants = [("KL, pyramid, 3D CAR", chain), ("TextureFeatures", TextureFeatures)]
-    for (name, make), (side, size) in product(contestants, [(200, 400), (512, 100), (1000, 24)]):
-        images = crops(side, size)
-        one, two = (seconds(make(n_jobs=n).fit(images).transform, images) for n in (1, 2))
-        yield f"{name}: one thread to two, {size} images of {side}", one / two
-
     images = crops(512, 1)
     small, large = CAR3DFeatures().fit(images), CAR3DFeatures(6, directions=4).fit(images)
     times = [seconds(model.transform, images, repeats=20) for model in (small, large)]
@@ -259,13 +246,33 @@ def model_speed(data):
     yield "a million windows of 32, from a batch of 1000, to a dense map", 1e6 * each / maps[32]
     yield "a map with window 64 to one with 16", maps[64] / maps[16]
 
-    [colour] = crops(256, 1)
-    noise = np.random.default_rng(0).normal(size=(256, 256, 12))
-    bands = colour @ np.random.default_rng(0).random((3, 12)) + noise
-    yield (
-        "select_neighborhood on 12 bands of 256, in seconds",
-        seconds(select_neighborhood, [bands]),
-    )
+
+def selection_speed(data):
+    yield "select_neighborhood on 12 bands", "ms"
+    for side in (128, 256, 512):
+        [colour] = crops(side, 1)
+        random = np.random.default_rng(0)
+        bands = colour @ random.random((3, 12)) + random.normal(size=(side, side, 12))
+        yield f"{side} x {side}", 1000 * seconds(select_neighborhood, [bands])
+
+
+def texture_threads(data):
+    yield "RGB images", "job", "ms on one thread", "times as fast on two"
+    training = crops(256, 3)
+
+    def transformer(make):
+        return lambda n_jobs: make(n_jobs=n_jobs).fit(training).transform
+
+    jobs = {
+        "TextureFeatures": transformer(TextureFeatures),
+        "KL, pyramid, 3D CAR": transformer(chain),
+        "FeatureMap, stride 4": transformer(partial(FeatureMap, CAR2DFeatures(), stride=4)),
+        "anomaly_maps": lambda n: TextureAnomalyDetector(n_jobs=n).fit(training).anomaly_maps,
+    }
+    for (side, n), (name, make) in product([(2000, 1), (256, 60)], jobs.items()):
+        images = crops(side, n)
+        one, two = (seconds(make(n_jobs), images, repeats=3) for n_jobs in (1, 2))
+        yield f"{n} of {side} x {side}", name, 1000 * one, one / two
 
 
 BENCHMARKS = [
@@ -278,4 +285,6 @@ BENCHMARKS = [
     artefacts,
     feature_speed,
     model_speed,
+    selection_speed,
+    texture_threads,
 ]

@@ -33,5 +33,6 @@ def defect_mask(finding: Finding, threshold: float, reach: int) -> Array:
     scores[peaks, 0] = -np.inf
     scores[np.isnan(anomaly_map)] = np.nan
 
-    marked = segment(scores, beta=_BETA, class_axis=-1).labels == 1
+    # A minimum cut outlines no better, and takes three times as long to compile.
+    marked = segment(scores, beta=_BETA, class_axis=-1, solver="icm").labels == 1
     return binary_propagation(peaks, mask=marked)

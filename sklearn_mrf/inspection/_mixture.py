@@ -4,8 +4,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.cluster import kmeans_plusplus
-from sklearn.mixture import GaussianMixture
 
 from .._compile import Array
 from .._linalg import whitening
@@ -31,6 +29,10 @@ class Mixture(NamedTuple):
 
 def fit_mixture(sites: Array, n_components: int, seed: int) -> Mixture:
     """Fit up to `n_components` Gaussians to (n_sites, n_statistics)."""
+    # These would take a third of the time to import the package.
+    from sklearn.cluster import kmeans_plusplus
+    from sklearn.mixture import GaussianMixture
+
     n_sites, n_statistics = sites.shape
     mean = sites.mean(axis=0, dtype=float)
     centred = sites - mean

@@ -1,10 +1,8 @@
 """Choosing a neighbourhood from the images, one offset at a time."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from ..._compile import Array
 from ..._linalg import RANK_TOLERANCE
@@ -15,6 +13,7 @@ from ..moments import offsets_within
 from ._basis import change_basis, channel_basis
 from ._bayes import log_normaliser
 from ._estimation import Model, checked_moments, posterior_matrix, stack_moments
+from ._stepwise import Regression, Steps
 
 # A fit that leaves less than this share of the variance is exact.
 _EXACT = 100 * RANK_TOLERANCE
@@ -82,40 +81,11 @@ def select_neighborhood(
     regressions = []
     for index, item in enumerate(items):
         regressions += _regressions(check_texture(item, f"image {index}", channel_axis), full)
-    scores = _Scores(regressions, symmetric)
-    return [candidates[index] for index in sorted(_search(scores, len(candidates), max_size))]
+    chosen = _search(regressions, symmetric, len(candidates), max_size)
+    return [candidates[index] for index in sorted(chosen)]
 
 
-class _Regression(NamedTuple):
-    """One model's moments: a block of `width` terms for each candidate, and last for the pixel."""
-
-    matrix: Array
-    n_pixels: float
-    width: int
-
-    def log_determinants(self, base: list[int], added: list[int]) -> tuple[Array, Array]:
-        """Return ln det of the neighbours' moments and of the residuals', for each added block.
-
-        The base is regressed out once, which leaves a matrix of two blocks for each candidate.
-        """
-        blocks = np.arange(len(self.matrix)).reshape(-1, self.width)
-        known = blocks[base].ravel()
-        rest = blocks[[*added, -1]]
-        rows = self.matrix[known]
-        factor = np.linalg.cholesky(rows[:, known])
-        explained = solve_triangular(factor, rows[:, rest.ravel()], lower=True, check_finite=False)
-        explained = explained.T.reshape(*rest.shape, len(known))
-
-        pairs = np.column_stack([np.arange(len(added)), np.full(len(added), -1)])
-        terms = rest[pairs].reshape(len(added), -1)
-        explained = explained[pairs].reshape(*terms.shape, len(known))
-        left = self.matrix[terms[:, :, None], terms[:, None]] - explained @ explained.mT
-        logs = 2 * np.log(np.linalg.cholesky(left).diagonal(axis1=1, axis2=2))
-        of_base = 2 * np.log(factor.diagonal()).sum()
-        return of_base + logs[:, : self.width].sum(axis=1), logs[:, self.width :].sum(axis=1)
-
-
-def _regressions(image: Image, model: Model) -> list[_Regression]:
+def _regressions(image: Image, model: Model) -> list[Regression]:
     image = image.cropped()
     model.check_size(image.n_channels)
     white = change_basis(image, image.mean, channel_basis(image, model.joint)[0])
@@ -125,53 +95,48 @@ def _regressions(image: Image, model: Model) -> list[_Regression]:
     n_pixels = batch.n_pixels[0]
     if model.symmetric:  # it has no prior to keep an exact pattern's matrix regular
         matrices = matrices + RANK_TOLERANCE * n_pixels * np.eye(len(scale))
-    return [_Regression(matrix, n_pixels, len(batch.scale)) for matrix in matrices]
+    return [Regression(matrix, n_pixels, len(batch.scale)) for matrix in matrices]
 
 
-class _Scores:
-    """The score of each set of candidates, up to a constant. None is computed twice."""
-
-    def __init__(self, regressions: list[_Regression], symmetric: bool) -> None:
-        self.regressions = regressions
-        self.symmetric = symmetric
-        self.known: dict[frozenset[int], float] = {}
-
-    def __call__(self, chosen: frozenset[int]) -> float:
-        if chosen not in self.known:
-            self.extend(chosen - {min(chosen)}, [min(chosen)])
-        return self.known[chosen]
-
-    def extend(self, base: frozenset[int], candidates: Iterable[int]) -> list[frozenset[int]]:
-        """Return the base with each candidate added, having scored those sets together."""
-        sets = {index: base | {index} for index in candidates}
-        new = [index for index, each in sets.items() if each not in self.known]
-        if new:
-            totals = np.sum([self._score(each, sorted(base), new) for each in self.regressions], 0)
-            self.known.update(zip((sets[index] for index in new), totals))
-        return list(sets.values())
-
-    def _score(self, regression: _Regression, base: list[int], added: list[int]) -> Array:
-        neighbours, noise = regression.log_determinants(base, added)
-        count = regression.n_pixels
-        if not self.symmetric:
-            return log_normaliser(neighbours, noise, count, regression.width)
-        log_variance = np.maximum(noise - np.log(count), np.log(_EXACT))
-        # The pseudo-likelihood meets each pair of pixels twice, so it is halved.
-        return -count / 4 * log_variance - (len(base) + 1) * np.log(count)
+def _score(regression: Regression, logs: tuple[Array, Array], size: int, symmetric: bool) -> Array:
+    """Return the scores of sets of one size, up to a constant, from their log determinants."""
+    neighbours, noise = logs
+    count = regression.n_pixels
+    if not symmetric:
+        return log_normaliser(neighbours, noise, count, regression.width)
+    log_variance = np.maximum(noise - np.log(count), np.log(_EXACT))
+    # The pseudo-likelihood meets each pair of pixels twice, so it is halved.
+    return -count / 4 * log_variance - size * np.log(count)
 
 
-def _search(score: _Scores, n_candidates: int, max_size: int) -> frozenset[int]:
+def _search(
+    regressions: list[Regression], symmetric: bool, n_candidates: int, max_size: int
+) -> frozenset[int]:
     """Climb by adding, dropping or exchanging one candidate."""
-    everything = frozenset(range(n_candidates))
-    chosen = max(score.extend(frozenset(), everything), key=score)
+    scores: dict[frozenset[int], float] = {frozenset(): -np.inf}
+
+    def ranked(sets: list[frozenset[int]], logs: list[tuple[Array, Array]]) -> list[frozenset[int]]:
+        terms = [_score(r, pair, len(sets[0]), symmetric) for r, pair in zip(regressions, logs)]
+        for each, total in zip(sets, np.sum(terms, axis=0).tolist()):
+            scores.setdefault(each, total)  # two roundings of one score could make a cycle
+        return sorted(sets, key=scores.__getitem__, reverse=True)
+
+    chosen: frozenset[int] = frozenset()
     while True:
-        fewer = [chosen - {index} for index in chosen if len(chosen) > 1]
-        drops = sorted(fewer, key=score, reverse=True)
+        members = sorted(chosen)
+        others = [index for index in range(n_candidates) if index not in chosen]
+        steps = [Steps(regression, members, others) for regression in regressions]
+        fewer = [chosen - {index} for index in members if len(members) > 1]
+        drops = ranked(fewer, [each.dropping() for each in steps]) if fewer else []
+        best = max([chosen, *drops], key=scores.__getitem__)
         # At the limit, the least useful members are the first to be offered in exchange.
-        for base in [chosen] if len(chosen) < max_size else drops:
-            best = max([chosen, *drops, *score.extend(base, everything - chosen)], key=score)
+        bases = [chosen] if len(chosen) < max_size else drops
+        for base in bases if others else []:
+            dropped = None if base == chosen else fewer.index(base)
+            more = ranked([base | {i} for i in others], [each.adding(dropped) for each in steps])
+            best = max(best, more[0], key=scores.__getitem__)
             if best != chosen:
                 break
-        else:
+        if best == chosen:
             return chosen
         chosen = best

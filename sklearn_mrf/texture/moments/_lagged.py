@@ -18,10 +18,14 @@ from ._kernels import gather, runs, standardise
 from ._layout import Layout, complete_pixels, round_up, wrap_around
 from ._neighborhoods import Offsets
 from ._products import SIDE, TILE_SIZE, Tiles, add_products
+from ._wide import wide_moments
 
 # The values that are held at once, to stay in cache: of the image, and of gathered windows.
 _STRIP_VALUES = 2**16
 _GATHERED_VALUES = 2**15
+# From this many offsets and terms, a Fourier transform is the faster way to the lags.
+_WIDE_WINDOW = 24
+_MANY_TERMS = 240
 
 
 class _Products(NamedTuple):
@@ -194,6 +198,8 @@ def lagged_moments(
     Every window ends with the offset (0, 0). With `joint` there is one model for all channels,
     otherwise one for each.
     """
+    if joint and not toroidal and _is_wide(image, windows):
+        return _wide_moments(image, windows[0])
     planes, border = wrap_around(image.planes, windows) if toroidal else (image.planes, 0)
     arguments = planes.shape[1:], len(planes), windows, joint, border
     if image.valid is None:
@@ -209,6 +215,22 @@ def lagged_moments(
     width = plan.squares.shape[-1]
     squares = matrices[0, :, -width:, -width:] if toroidal else sums.take(plan.squares)
     return Moments(matrices, plan.counts, squares / max(image.n_valid, 1), scale)
+
+
+def _is_wide(image: Image, windows: tuple[Offsets, ...]) -> bool:
+    size = len(windows[0])
+    if len(windows) > 1 or size < _WIDE_WINDOW or size * image.n_channels < _MANY_TERMS:
+        return False
+    return image.valid is None and bool((np.ptp(windows[0], axis=0) < image.shape).all())
+
+
+def _wide_moments(image: Image, window: Offsets) -> Moments:
+    scale = unit_scale(image)
+    values = np.empty((image.n_channels, image.n_valid))
+    standardise(image.planes.reshape(values.shape), image.mean, scale, 0, values)
+    matrix = wide_moments(values.reshape(image.planes.shape), window)
+    count = np.prod(image.shape - np.ptp(window, axis=0), keepdims=True)
+    return Moments(matrix[None, None], count, (values @ values.T)[None] / image.n_valid, scale)
 
 
 def unit_scale(image: Image) -> Array:
