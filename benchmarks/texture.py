@@ -81,9 +81,8 @@ def errors_under(transformer, changed, images, y, splits):
     return np.transpose(errors)
 
 
-@Memory("build/benchmarks", verbose=0).cache  # these take minutes, and none of our code is in them
-def peer_table(peer, images):
-    return np.array([peer(image) for image in images])
+def peer_table(peer, data, name):
+    return np.array([peer(image) for image in load(data, name)[0]])
 
 
 def chain(n_jobs=None, model=CAR3DFeatures):
@@ -107,10 +106,13 @@ def features(model, data, name):
 def classification(data):
     """`camera` and `relighting` have the invariances that learn from the training images."""
     yield "error %", *SETS
-    sets = [load(data, name) for name in SETS]
-    rivals = {"LBP and Haralick": peers.lbp_and_haralick, "invariant LBP": peers.rotation_lbp}
+    rivals = {
+        "LBP and Haralick": peers.lbp_and_haralick,
+        "rotation-invariant LBP": peers.rotation_lbp,
+    }
+    stored = Memory("build/benchmarks", verbose=0).cache(peer_table)  # the peers take minutes
     for row, peer in rivals.items():
-        yield row, *(error(peer_table(peer, images), *rest) for images, *rest in sets)
+        yield row, *(error(stored(peer, data, name), *load(data, name)[1:]) for name in SETS)
     for row, model in (MODELS | {"rotation": TextureFeatures("rotation")}).items():
         yield row, *(error(features(model, data, name), *load(data, name)[1:]) for name in SETS)
 

@@ -59,7 +59,7 @@ class TextureAnomalyDetector(OutlierMixin, BaseEstimator):
     random_state : int, RandomState or None, default=0
         Draws the windows that the mixtures are fitted to, and starts them.
     n_jobs : int, default=None
-        The number of images to work on at once.
+        The number of threads, which take several images at once, or the parts of a single one.
     verbose : bool, default=False
         Show a progress bar for each pass over the images.
 

@@ -29,7 +29,7 @@ _COMMON_PARAMETERS = """boundary : {"valid", "toroidal"}, default="valid"
     channel_axis : int or "auto", default="auto"
         The axis of an image that holds its channels. "auto" is the last, if the shape is clear.
     n_jobs : int, default=None
-        The number of images to work on at once.
+        The number of threads, which take several images at once, or the parts of a single one.
     verbose : bool, default=False
         Show a progress bar.
 
