@@ -33,6 +33,5 @@ def defect_mask(finding: Finding, threshold: float, reach: int) -> Array:
     scores[peaks, 0] = -np.inf
     scores[np.isnan(anomaly_map)] = np.nan
 
-    # A minimum cut outlines no better, and takes three times as long to compile.
-    marked = segment(scores, beta=_BETA, class_axis=-1, solver="icm").labels == 1
+    marked = segment(scores, beta=_BETA, class_axis=-1).labels == 1
     return binary_propagation(peaks, mask=marked)
