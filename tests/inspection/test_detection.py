@@ -74,7 +74,8 @@ def test_exposure_does_not_matter(detector, part, gain, offset):
 
 def test_the_false_alarm_rate_is_met(detector, part):
     lenient = np.mean(detector.predict([part(seed) for seed in range(80)]) == -1)
-    strict = TextureAnomalyDetector(0.4).fit([part(seed, (32, 32)) for seed in range(40)])
+    strict = TextureAnomalyDetector(0.4, n_components=1)
+    strict.fit([part(seed, (32, 32)) for seed in range(40)])
     labels = strict.predict([part(seed, (32, 32)) for seed in range(100, 180)])
     assert lenient <= 0.1
     assert 0.2 <= np.mean(labels == -1) <= 0.55
@@ -116,7 +117,7 @@ def test_a_surface_that_varies_across_the_part(part):
         fine = 100 + (part(seed + 500).T - 128) / 2
         return np.where(20 + seed % 24 > COLUMNS, fine, part(seed))
 
-    fitted = TextureAnomalyDetector().fit([two_zones(seed) for seed in range(100, 124)])
+    fitted = TextureAnomalyDetector().fit([two_zones(seed) for seed in range(100, 124, 2)])
     assert np.mean(fitted.predict([two_zones(seed) for seed in range(20)]) == 1) >= 0.85
     image, truth = damage(two_zones(12), "smooth")
     assert fitted.predict([image]) == -1

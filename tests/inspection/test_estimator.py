@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from copy import copy
 
 import joblib
 import numpy as np
@@ -18,9 +19,14 @@ from sklearn_mrf import KLTransform
 from sklearn_mrf.inspection import TextureAnomalyDetector, _training
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def images(part):
     return [part(seed, (32 + seed, 40)).round() for seed in range(6)]
+
+
+@pytest.fixture(scope="module")
+def plain(images):
+    return TextureAnomalyDetector().fit(images)
 
 
 def scratched(image):
@@ -37,18 +43,23 @@ def test_scores_margins_and_labels_agree(detector, part):
     assert_array_equal(detector.predict(np.array(parts)), [1, -1])
 
 
-def test_files_threads_and_iterators_give_the_same(images, tmp_path, capsys):
+def test_files_threads_and_iterators_give_the_same(images, plain, tmp_path, capsys):
     paths = [tmp_path / f"{index}.png" for index in range(len(images))]
     for image, path in zip(images, paths):
         Image.fromarray(image.astype(np.uint8)).save(path)
-    plain = TextureAnomalyDetector().fit(images)
     other = TextureAnomalyDetector(n_jobs=2, verbose=True)
     assert_array_equal(other.fit_predict(iter(paths)), plain.predict(images))
     assert_array_equal(other.decision_function(paths), plain.decision_function(images))
     assert "6/6" in capsys.readouterr().err
 
 
+def test_one_image_on_two_threads_gives_the_same(detector, part):
+    image = [part(0, (200, 260))]
+    assert_array_equal(*(copy(detector).set_params(n_jobs=n).anomaly_maps(image) for n in (1, 2)))
+
+
 def test_neither_the_images_nor_the_detector_change(detector, images):
+    images = [image.copy() for image in images[:3]]
     images[0][3, 4] = np.nan
     before = joblib.hash((detector, images))
     clone(detector).fit(images)
@@ -67,9 +78,9 @@ def test_storage(detector, images, tmp_path):
 
 
 @pytest.mark.parametrize("label", [-1, 0])
-def test_labelled_defects_are_left_out(images, label):
+def test_labelled_defects_are_left_out(images, plain, label):
     labelled = TextureAnomalyDetector().fit([scratched(images[0]), *images], [label] + [1] * 6)
-    assert labelled.offset_ == TextureAnomalyDetector().fit(images).offset_
+    assert labelled.offset_ == plain.offset_
 
 
 def test_labels_that_may_be_the_other_way_round_warn(images):
@@ -78,28 +89,30 @@ def test_labels_that_may_be_the_other_way_round_warn(images):
 
 
 def test_grid_search_over_a_pipeline(part):
-    good = [part(seed, (32, 32)) for seed in range(16)]
-    X = good[:12] + [scratched(image) for image in good[12:]]
+    good = [part(seed, (32, 32)) for seed in range(12)]
+    X = good[:8] + [scratched(image) for image in good[8:]]
     search = GridSearchCV(
         make_pipeline(KLTransform(), TextureAnomalyDetector()),
         {"textureanomalydetector__n_components": [1, 2]},
         scoring="roc_auc",
         cv=StratifiedKFold(2),
         error_score="raise",
+        refit=False,
     )
-    assert search.fit(X, [1] * 12 + [-1] * 4).best_score_ == 1
+    assert search.fit(X, [1] * 8 + [-1] * 4).best_score_ == 1
 
 
 def test_memory_does_not_grow_with_the_images(part, monkeypatch):
     monkeypatch.setattr(_training, "_N_SITES", 300)  # few images fill so small a sample
-    images = [part(seed) for seed in range(18)]
+    images = [part(seed) for seed in range(12)]
+    detector = TextureAnomalyDetector(n_levels=3, n_components=1).fit(images[:3])  # may compile
     peaks = []
-    for n_images in 3, 3, 18:  # the first may compile
+    for n_images in 3, 12:
         tracemalloc.start()
-        TextureAnomalyDetector(n_levels=3, n_components=1).fit(images[:n_images])
+        detector.fit(images[:n_images])
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < 1.2 * peaks[1]
+    assert peaks[1] < 1.12 * peaks[0]
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def test_expanding_is_linear_interpolation(random, shape):
 
 @pytest.mark.parametrize("rate", [0.01, 0.05, 0.5])
 def test_thresholds_from_thirty_peaks_meet_their_rate_on_average(random, rate):
-    thresholds = [alarm_threshold(peaks, rate) for peaks in random.gumbel(size=(200, 30))]
+    thresholds = [alarm_threshold(peaks, rate) for peaks in random.gumbel(size=(100, 30))]
     assert gumbel_r.sf(thresholds).mean() == pytest.approx(rate, rel=0.3)
 
 

@@ -55,12 +55,15 @@ def gmrf(plane, offsets, toroidal=False):
 
 
 def simulate_car(shape, coef_by_offset, seed):
-    """Run the recursion pixel by pixel, and drop the start."""
+    """Run the recursion along slanted fronts, whose pixels need only earlier ones."""
     n_channels = len(np.atleast_2d(next(iter(coef_by_offset.values()))))
     field = np.random.default_rng(seed).normal(size=(shape[0] + 30, shape[1] + 40, n_channels))
-    for i, j in product(range(5, field.shape[0]), range(5, field.shape[1] - 5)):
+    rows, columns = np.mgrid[5 : field.shape[0], 5 : field.shape[1] - 5]
+    fronts = 3 * rows + columns
+    for front in np.unique(fronts):
+        i, j = rows[fronts == front], columns[fronts == front]
         for (a, b), block in coef_by_offset.items():
-            field[i, j] += np.atleast_2d(block) @ field[i - a, j - b]
+            field[i, j] += field[i - a, j - b] @ np.atleast_2d(block).T
     return field[30:, 25:-15]
 
 
@@ -68,11 +71,12 @@ def simulate_gmrf(side, coef_by_offset, seed):
     """Run a Gibbs sampler on a torus, a sparse grid of sites at a time."""
     random, field = np.random.default_rng(seed), np.zeros((side, side))
     for _, i, j in product(range(40), range(4), range(4)):
+        around = np.pad(field, 4, "wrap")
         mean = sum(
-            a * (np.roll(field, s, (0, 1)) + np.roll(field, np.negative(s), (0, 1)))
-            for s, a in coef_by_offset.items()
+            value * around[4 + i + sign * a :: 4, 4 + j + sign * b :: 4][: side // 4, : side // 4]
+            for ((a, b), value), sign in product(coef_by_offset.items(), (1, -1))
         )
-        field[i::4, j::4] = random.normal(mean[i::4, j::4])
+        field[i::4, j::4] = random.normal(mean)
     return field
 
 

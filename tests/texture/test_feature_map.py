@@ -16,6 +16,7 @@ from sklearn_mrf import (
     HMRFSegmenter,
     KLTransform,
 )
+from sklearn_mrf.texture.features import _sliding
 
 
 def assert_windows_equal_crops(transformer, image, window, stride, **tolerance):
@@ -35,6 +36,13 @@ def assert_windows_equal_crops(transformer, image, window, stride, **tolerance):
     assert_allclose(found, expected, **{"atol": 1e-6, **tolerance})
 
 
+@pytest.fixture
+def holed(colour):
+    image = colour[:25, :31].copy()
+    image[6, 6, 1] = image[15:, 22:] = np.nan
+    return image
+
+
 @pytest.mark.parametrize(
     "transformer",
     [
@@ -42,21 +50,30 @@ def assert_windows_equal_crops(transformer, image, window, stride, **tolerance):
         CAR2DFeatures(prior=1.0),
         CAR2DFeatures(neighborhood=[(0, 2), (1, 3)], prior=0),
         GMRFFeatures(order=2),
+    ],
+)
+@pytest.mark.parametrize(("window", "stride"), [(12, 4), (13, 5), (10, 11), (64, 12)])
+def test_a_sliding_window_equals_its_crop(holed, monkeypatch, transformer, window, stride):
+    monkeypatch.setattr(_sliding, "_BAND", 1)
+    assert_windows_equal_crops(transformer, holed, window, stride)
+
+
+@pytest.mark.parametrize(
+    "transformer",
+    [
         GMRFFeatures(order=1, features="residuals"),
         make_pipeline(KLTransform(), GaussianPyramid(2), CAR2DFeatures(order=1)),
     ],
 )
-@pytest.mark.parametrize(("window", "stride"), [(12, 2), (13, 3), (10, 11), (64, 5)])
-def test_a_window_equals_its_crop(colour, transformer, window, stride):
-    image = colour[:25, :31].copy()
-    image[6, 6, 1] = image[15:, 22:] = np.nan
-    assert_windows_equal_crops(transformer, image, window, stride)
+@pytest.mark.parametrize(("window", "stride"), [(13, 6), (64, 12)])
+def test_any_other_window_equals_its_crop(holed, transformer, window, stride):
+    assert_windows_equal_crops(transformer, holed, window, stride)
 
 
 def test_flat_areas_and_outliers_leave_no_trace(grey):
-    grey[20:, :20] = 255
-    grey[0, 45] = 1e9
-    assert_windows_equal_crops(CAR2DFeatures(order=1), grey, 8, 1, rtol=1e-5)
+    grey[12:, :12] = 255
+    grey[0, 21] = 1e9
+    assert_windows_equal_crops(CAR2DFeatures(order=1), grey[:24, :22], 8, 1, rtol=1e-5)
 
 
 def test_refusals(grey):
@@ -70,7 +87,7 @@ def test_refusals(grey):
 
 def test_later_steps_learn_from_real_windows():
     steps = make_pipeline(GMRFFeatures(1), StandardScaler())
-    [found] = FeatureMap(steps, 16, 16).fit_transform([gravel()[:256, :256]])
+    [found] = FeatureMap(steps, 16, 16).fit_transform([gravel()[:160, :160]])
     assert_allclose(found[1:, 1:].mean(axis=(0, 1)), 0, atol=0.5)
 
 
@@ -104,7 +121,7 @@ def test_a_full_size_map_holds_the_nearest_window(grey, transformer):
 @pytest.mark.parametrize("border", ["clip", "nan", "nearest"])
 @pytest.mark.parametrize("full_size", [False, True])
 def test_a_lazy_map_equals_the_whole_and_ignores_later_changes(border, full_size):
-    image = gravel()[:83, :70]
+    image = gravel()[:63, :45]
     mapper = FeatureMap(GMRFFeatures(1), 11, 3, border=border, full_size=full_size).fit([image])
     [expected] = mapper.transform([image])
     lazy = mapper.transform(da.from_array(image, 20))

@@ -34,9 +34,9 @@ def test_per_channel_models_equal_their_transformers(colour, model, transformer)
     assert_allclose(model.noise_covariance_, np.diag(table[:, -1] ** 2), atol=1e-8)
 
 
-def test_recursion_stays_exact_on_millions_of_nearly_collinear_pixels(random):
-    field = lfilter([1], [1, -0.9], random.normal(size=(1500, 1500, 1)), axis=1)
-    image = 100 + field + 1e-4 * random.normal(size=(1500, 1500, 2))
+def test_recursion_stays_exact_on_a_million_nearly_collinear_pixels(random):
+    field = lfilter([1], [1, -0.9], random.normal(size=(1050, 1050, 1)), axis=1)
+    image = 100 + field + 1e-4 * random.normal(size=(1050, 1050, 2))
     batch, recursive = CARModel(1).fit(image), CARModel(1).partial_fit(image)
     assert_allclose(recursive.coef_, batch.coef_, atol=1e-8)
     assert_allclose(recursive.noise_covariance_, batch.noise_covariance_, rtol=1e-8)

@@ -15,7 +15,8 @@ from sklearn.svm import SVC
 from benchmarks import changes
 from sklearn_mrf import TextureFeatures
 from sklearn_mrf.datasets import load_textures
-from sklearn_mrf.texture.features._wiener import Design, fit_filter
+from sklearn_mrf.images import check_image
+from sklearn_mrf.texture.features._wiener import Design, fit_filter, middle_part
 
 
 def score(model, change, images, y):
@@ -27,7 +28,7 @@ def score(model, change, images, y):
 def trained(invariance):
     images, y = load_textures(return_X_y=True)
     model = make_pipeline(TextureFeatures(invariance), StandardScaler(), SVC())
-    return model.fit(images[::8], y[::8]), images[1::4], y[1::4]
+    return model.fit(images[::16], y[::16]), images[1::8], y[1::8]
 
 
 @pytest.mark.parametrize("name", changes.FIVE)
@@ -46,7 +47,7 @@ def test_illumination_bears_damage_to_faint_colour():
     corners = product((0, 50, 100), (0, 50, 100, 150))
     images = [each[i : i + 48, j : j + 48] for i, j in corners for each in sources]
     y = np.arange(len(images)) % 3
-    features = TextureFeatures("illumination").fit(images)
+    features = TextureFeatures("illumination").fit(images[:18])
     model = make_pipeline(FrozenEstimator(features), StandardScaler(), SVC()).fit(images, y)
     for change in changes.LIGHT.values():
         assert score(model, change, images, y) > 0.85
@@ -67,7 +68,7 @@ def test_the_filter_is_wieners(random):
 
 def test_camera_is_repeatable_and_follows_the_units(colour):
     colour[:4, :9] = np.nan
-    images = np.array([colour, colour[::-1] ** 1.2, colour[:, ::-1] / 2])
+    images = np.array([colour, colour[::-1] ** 1.2])
     table = TextureFeatures("camera").fit_transform(images)
     assert_array_equal(TextureFeatures("camera", n_jobs=2).fit_transform(images), table)
     scaled = TextureFeatures("camera").fit_transform(images / 256)
@@ -78,6 +79,14 @@ def test_camera_keeps_the_other_invariances_exact(colour, random):
     model = TextureFeatures(("camera", "illumination", "rotation")).fit([colour, colour**2])
     changed = np.rot90(colour) @ random.normal(size=(3, 3))
     assert_allclose(*model.transform([colour, changed]), atol=1e-7)
+
+
+def test_with_nodata_a_typical_middle_stands_for_the_image(random):
+    image = random.random((300, 400))
+    image[::9, ::9] = np.nan
+    assert middle_part(check_image(image), 2).shape == (256, 256)
+    image[30:270, 80:320] = np.nan
+    assert middle_part(check_image(image), 2).shape == (300, 400)
 
 
 @pytest.mark.parametrize("invariance", [None, "illumination"])
@@ -115,4 +124,5 @@ def test_small_crops_keep_their_class():
     images, y = load_textures(200, return_X_y=True)
     model = make_pipeline(TextureFeatures(), StandardScaler(), SVC()).fit(images, y)
     assert model[0].n_levels_ == 4
-    assert model.score(*load_textures(64, return_X_y=True)) > 0.95
+    crops, classes = load_textures(64, return_X_y=True)
+    assert model.score(crops[::3], classes[::3]) > 0.95

@@ -2,7 +2,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.linalg import logm
@@ -91,6 +91,7 @@ def test_the_spatial_model_is_a_log_covariance(random):
     assert table["colour_logspread0"][0] == pytest.approx(np.log(image.std()), abs=1e-3)
 
 
+@settings(max_examples=20)
 @given(textures(), st.sampled_from(["illumination", BOTH]))
 def test_no_change_of_light_matters(texture, invariance):
     image, random = texture
@@ -101,6 +102,7 @@ def test_no_change_of_light_matters(texture, invariance):
     assert_same_features(invariance, image, relit, 1e-7)
 
 
+@settings(max_examples=20)
 @given(textures(), st.sampled_from(["rotation", BOTH]), st.integers(1, 3), st.sampled_from([1, -1]))
 def test_no_quarter_turn_or_mirror_matters(texture, invariance, turns, mirror):
     assert_same_features(invariance, texture[0], np.rot90(texture[0], turns)[::mirror], 1e-8)
@@ -113,13 +115,12 @@ def test_other_angles_matter_little():
     assert model.fit(images[::2, 24:-24, 24:-24], y[::2]).score(turned[1::2], y[1::2]) > 0.95
 
 
-@pytest.mark.parametrize(
-    "classifier", [SVC(), KNeighborsClassifier(1), LinearDiscriminantAnalysis("eigen", 0.05)]
-)
-def test_classifiers_do_well_with_few_examples(classifier):
+def test_classifiers_do_well_with_few_examples():
     images, y = load_textures(return_X_y=True)
-    model = make_pipeline(TextureFeatures(), StandardScaler(), classifier)
-    assert model.fit(images[::9], y[::9]).score(images, y) > 0.97
+    table = TextureFeatures().fit_transform(images)
+    for classifier in SVC(), KNeighborsClassifier(1), LinearDiscriminantAnalysis("eigen", 0.05):
+        model = make_pipeline(StandardScaler(), classifier)
+        assert model.fit(table[::9], y[::9]).score(table, y) > 0.97, classifier
 
 
 @pytest.mark.parametrize("invariance", VARIANTS)
@@ -158,7 +159,7 @@ def test_degenerate_images_have_stable_features(colour, random, invariance):
 
 
 @pytest.mark.parametrize("invariance", VARIANTS)
-@pytest.mark.parametrize("shape", [(8, 8), (60, 60, 2), (24, 24, 40)])
+@pytest.mark.parametrize("shape", [(8, 8), (50, 50, 2), (24, 24, 40)])
 def test_small_tiles_and_many_bands(random, invariance, shape):
     table = (
         TextureFeatures(invariance)

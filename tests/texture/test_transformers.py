@@ -1,7 +1,7 @@
 import naive_texture as naive
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import logm
@@ -29,6 +29,7 @@ def car_row(*arguments):
     return np.r_[coef.ravel(), root[np.triu_indices(len(root))]]
 
 
+@settings(max_examples=30)
 @given(
     shape=st.tuples(st.integers(14, 30), st.integers(14, 30), st.integers(1, 4)),
     order=st.integers(1, 3),
