@@ -18,6 +18,7 @@ from .images import (
     check_label_maps,
     holds_several,
     is_labelled,
+    is_name,
     spread_over,
     unlabeled_value,
 )
@@ -30,6 +31,11 @@ def _as_maps(y_true: Any, y_pred: Any, unlabeled: Any, match: bool) -> list[list
     is_list = holds_several(y_true) or holds_several(y_pred)
     truths = as_list(y_true, "y_true") if is_list else [y_true]
     predictions = as_list(y_pred, "y_pred") if is_list else [y_pred]
+    if names := [each for each in truths if is_name(each)]:
+        raise ValueError(
+            f"y_true holds {names[0]!r}, which is no file. If it names a class, pass its index in "
+            "the segmenter's classes_, or use the segmenter's own score."
+        )
     groups = [{"y_true": truths}, {"y_pred": predictions}]
     if match:
         return [maps for group in groups for maps in check_label_maps(group, unlabeled)]

@@ -15,8 +15,10 @@ from skimage.segmentation import find_boundaries
 from sklearn.utils.validation import check_is_fitted
 
 from ._compile import Array
+from ._parameters import is_auto
 from .images import as_real_array, check_image, check_label_map, is_labelled
 from .inspection import TextureAnomalyDetector
+from .segmentation import label_values
 from .texture import GaussianPyramid, GMRFModel
 
 __all__ = [
@@ -76,8 +78,10 @@ class SegmentationDisplay(_Display):
     def from_estimator(cls, segmenter: Any, image: Any, *, ax: Any = None) -> Self:
         """Segment an image with a fitted `HMRFSegmenter`, and plot the result."""
         labels, classes = segmenter.predict(image), segmenter.classes_
-        classes = np.arange(len(classes)) if classes.dtype.kind == "U" else classes
-        return cls(image, labels, classes=classes, unlabeled=segmenter.unlabeled).plot(ax)
+        *classes, unlabeled = label_values(classes, segmenter.unlabeled).tolist()
+        if not is_auto(segmenter.channel_axis):
+            image = check_image(image, channel_axis=segmenter.channel_axis)
+        return cls(image, labels, classes=classes, unlabeled=unlabeled).plot(ax)
 
     @classmethod
     def from_predictions(cls, image: Any, labels: Any, *, ax: Any = None, **options: Any) -> Self:

@@ -144,7 +144,7 @@ def test_selection(case, model):
     st.integers(2, 3).flatmap(images),
     st.builds(
         HMRFSegmenter,
-        emission=one_of(["auto", "gaussian", "categorical", "texture"]),
+        emission=one_of(["auto", "gaussian", "histogram", "categorical", "texture"]),
         beta=one_of(["auto", "auto", 0, 1e6, "besag", "mfa", "pseudolikelihood", "ml"]),
         solver=one_of(["auto", "icm", "annealing", "gibbs", "mean_field"]),
         connectivity=st.integers(1, 2),

@@ -96,6 +96,8 @@ def check_training(
     """Return the sites (n_sites, n_values), and their weights (n_classes, n_sites)."""
     sites = check_array(X, dtype=float, estimator=emission)
     classes = np.asarray(y)
+    if classes.shape[1:] == (1,):
+        classes = classes[:, 0]
     if classes.ndim not in (1, 2) or len(classes) != len(sites) or not (classes >= 0).all():
         raise ValueError(f"y must hold a class from 0 up for each of the {len(sites)} sites.")
     if classes.ndim == 2:

@@ -80,7 +80,7 @@ class GaussianEmission(BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         sites, weights = check_training(self, X, y, sample_weight)
-        if np.ndim(y) == 2:
+        if np.ndim(y) == 2 and np.shape(y)[1] > 1:
             return self.maximize(sites, weights)
         kept = ~_is_outlier(sites, weights)
         sites = sites[kept]

@@ -13,6 +13,7 @@ from ._mixtures import weighted_moments
 
 _BIN = 0.25  # in normal deviations, so that the tails have bins of their own
 _FEWEST_SITES = 10  # in the outermost bins
+_GAP = 0.1  # of the range
 _PRIOR_SITES = 1.0  # in each bin, shared among the classes
 
 
@@ -21,7 +22,7 @@ class HistogramEmission(BaseEstimator):
     """A histogram of each value in each class, for noise that is far from normal.
 
     It suits speckle, photon counts and impulses. The bins follow the quantiles of all sites, so
-    their order alone matters, and no value can count for much against a class. Channels are
+    the scale hardly matters, and no value can count for much against a class. Channels are
     independent given the class.
 
     Attributes
@@ -101,6 +102,9 @@ def _find_edges(values: Array) -> Array:
     firsts = np.searchsorted(ordered, chosen)
     stops = np.searchsorted(ordered, chosen, side="right")
     cuts = np.union1d(firsts, stops[stops - firsts > fewest])
+    # A wide gap may part a small class from the tail of a large one.
+    gaps = np.diff(ordered[max(fewest - 1, 0) : len(values) - fewest + 1])
+    cuts = np.union1d(cuts, np.flatnonzero(gaps > _GAP * gaps.sum()) + max(fewest, 1))
     cuts = cuts[(cuts > 0) & (cuts < len(values))]
     return ordered[cuts - 1] / 2 + ordered[cuts] / 2
 

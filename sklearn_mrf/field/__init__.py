@@ -8,18 +8,17 @@ from ._lattice import Geometry, Lattice
 from ._local import (
     draw_labels,
     gibbs_marginals,
-    mean_field_marginals,
     mean_field_sweep,
     most_probable,
     one_hot,
     pseudolikelihood_slope,
     site_probabilities,
 )
-from ._messages import TRWS, BeliefPropagation, belief_propagation
+from ._messages import TRWS, BeliefPropagation
 from ._potts import find_patches, starting_labels, swendsen_wang
 from ._solvers import SOLVERS
 from ._sparse import SparseGraph
-from ._stopping import Marginals, Solution, Solver, Stopping
+from ._stopping import Solution, Solver, Stopping
 
 __all__ = [
     "LARGEST_SCORE",
@@ -30,12 +29,10 @@ __all__ = [
     "Geometry",
     "Graph",
     "Lattice",
-    "Marginals",
     "Solution",
     "Solver",
     "SparseGraph",
     "Stopping",
-    "belief_propagation",
     "critical_beta",
     "diffuse",
     "draw_labels",
@@ -43,7 +40,6 @@ __all__ = [
     "geodesic_distances",
     "gibbs_marginals",
     "make_energy",
-    "mean_field_marginals",
     "mean_field_sweep",
     "most_probable",
     "one_hot",

@@ -118,20 +118,6 @@ class Lattice(Graph):
             raise ValueError(f"affinities must have shape {expected}; got {affinities.shape}.")
         return replace(self, affinities=np.ascontiguousarray(affinities, np.float32))
 
-    def along_axes(self) -> "Lattice":
-        """Return the lattice without its diagonal pairs."""
-        kept = self.lengths == 1
-        affinities = self.affinities
-        if affinities is not None:
-            affinities = affinities[kept[self.steps > 0]]
-        return replace(
-            self,
-            steps=self.steps[kept],
-            weights=self.weights[kept],
-            lengths=self.lengths[kept],
-            affinities=affinities,
-        )
-
     def framed(self, values: Array, fill: float) -> Array:
         return np.pad(values, 1, constant_values=fill).ravel()
 

@@ -113,36 +113,20 @@ def mean_field_sweep(energy: Energy, proba: Array, temperature: float = 1.0) -> 
     return moved / max(graph.n_sites, 1)
 
 
-def site_probabilities(energy: Energy) -> Array:
+def site_probabilities(energy: Energy, temperature: float = 1.0) -> Array:
     """Return each site's probabilities on its own evidence."""
     proba = np.zeros_like(energy.scores)
-    mean_field_sweep(energy.with_beta(0), proba)
-    return proba
-
-
-def _iterate_mean_field(
-    energy: Energy, stopping: Stopping, proba: Array, temperature: float
-) -> tuple[int, bool]:
-    """Sweep in place. Return the number of sweeps, and whether they came to rest."""
-    for n_iter in range(1, stopping.max_iter + 1):
-        if mean_field_sweep(energy, proba, temperature) <= stopping.tol:
-            return n_iter, True
-    return stopping.max_iter, False
-
-
-def mean_field_marginals(
-    energy: Energy, stopping: Stopping, proba: Array | None = None, temperature: float = 1.0
-) -> Array:
-    """Return mean field's probabilities. It starts from `proba`, and updates that in place."""
-    if proba is None:
-        proba = site_probabilities(energy)
-    _iterate_mean_field(energy, stopping, proba, temperature)
+    mean_field_sweep(energy.with_beta(0), proba, temperature)
     return proba
 
 
 def mean_field(energy: Energy, stopping: Stopping) -> Solution:
     proba = site_probabilities(energy)
-    n_iter, converged = _iterate_mean_field(energy, stopping, proba, 1.0)
+    n_iter = 0
+    converged = False
+    while n_iter < stopping.max_iter and not converged:
+        converged = mean_field_sweep(energy, proba) <= stopping.tol
+        n_iter += 1
     return Solution(most_probable(energy, proba), n_iter, converged)
 
 

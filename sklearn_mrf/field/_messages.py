@@ -21,7 +21,7 @@ from .._compile import Array, Index, constant, inner_kernel, kernel
 from ._energy import Energy
 from ._graph import Graph
 from ._local import descend
-from ._stopping import Marginals, Solution, Stopping
+from ._stopping import Solution, Stopping
 
 # Kernels are compiled for the number of classes, and of pairs on each side of a site, up to these.
 _UNROLLED_CLASSES = 6
@@ -100,12 +100,11 @@ class BeliefPropagation(_MessagePassing):
     def update(self, scores: Array, beta: float, max_iter: int = 1, tol: float = 0.0) -> Array:
         """Iterate on `scores`, and return probabilities. Both are (n_classes, n_sites).
 
-        The next update overwrites them. `n_iter` is the number of iterations that this one took.
+        The next update overwrites them.
         """
         likelihood = np.exp(scores - scores.max(axis=0), dtype=np.float32)
         floors = np.exp(np.maximum(np.float32(-beta) * self._weights, -_STRONGEST_BOND))
-        for n_iter in range(1, max_iter + 1):
-            self.n_iter = n_iter
+        for _ in range(max_iter):
             self.moved = self._iterate(likelihood, floors, self._messages, self._proba)
             if self.moved <= tol:
                 break
@@ -124,18 +123,6 @@ def trws(energy: Energy, stopping: Stopping) -> Solution:
         n_iter += 1
         converged = passing.moved <= stopping.tol
     return Solution(descend(energy, graph.scatter(labels, -1)).labels, n_iter, converged)
-
-
-def belief_propagation(energy: Energy, stopping: Stopping, temperature: float = 1.0) -> Marginals:
-    """Return the marginals of ``exp(-energy / temperature)``, by loopy sum-product."""
-    graph = energy.graph
-    passing = BeliefPropagation(graph, energy.n_classes)
-    scores = graph.gather(energy.scores)
-    scores /= temperature
-    proba = passing.update(
-        scores, energy.finite_beta / temperature, stopping.max_iter, stopping.tol
-    )
-    return Marginals(graph.scatter(proba, 0), passing.n_iter, passing.moved <= stopping.tol)
 
 
 @kernel

@@ -29,10 +29,4 @@ class Solution(NamedTuple):
     converged: bool
 
 
-class Marginals(NamedTuple):
-    proba: Array  # (n_classes, n_slots) in float32, and 0 in invalid slots
-    n_iter: int
-    converged: bool
-
-
 Solver = Callable[[Energy, Stopping], Solution]

@@ -9,12 +9,15 @@ import numpy as np
 from .._compile import Array
 from .._parameters import check_integer
 from ._colours import check_colour, grey, pack
-from ._files import as_array, read_raster
+from ._files import SUFFIXES, as_array, read_raster
 from ._formats import Raster
 from ._lossy import check_blends, check_codec
 from ._validation import as_real_array, is_path
 
+# These are not read, but a string that ends in one is no class name either.
+_OTHER_SUFFIXES = {".gz", ".h5", ".mat", ".mha", ".npy", ".npz", ".nrrd"}
 _INTEGERS = -(2**62), 2**62
+_MOST_NUMBERED = 32  # nobody paints only in colours as dark as this
 
 
 class LabelMap(NamedTuple):
@@ -75,6 +78,8 @@ def decode_label_map(labels: Any, name: str, ndim: int | None) -> LabelMap:
     """Return one value a pixel, without looking at which values there are."""
     if not _is_file(labels):
         array = as_real_array(labels, name)
+        if ndim is None and _is_painted(array):
+            ndim = array.ndim - 1
         if ndim is None or array.dtype != np.uint8 or array.shape[ndim:] not in ((3,), (4,)):
             return LabelMap(array, None, name)
         raster = Raster(array[None] if ndim == 2 else array)
@@ -83,6 +88,21 @@ def decode_label_map(labels: Any, name: str, ndim: int | None) -> LabelMap:
     raster = read_raster(labels, ndim or 3, as_labels=True)
     check_codec(raster, name, labels if is_path(labels) else getattr(labels, "filename", ""))
     return _from_bands(raster, name, ndim or (2 if len(raster.values) == 1 else 3))
+
+
+def is_name(item: Any) -> bool:
+    """Whether `item` is the name of a class, rather than of a file."""
+    if not isinstance(item, str):
+        return False
+    suffix = os.path.splitext(item)[1].lower()
+    return not (suffix in SUFFIXES | _OTHER_SUFFIXES or (suffix and os.path.isfile(item)))
+
+
+def _is_painted(array: Array) -> bool:
+    """Whether a map of unknown axes has colours. A volume of three slices has small numbers."""
+    if array.dtype != np.uint8 or array.ndim not in (3, 4) or array.shape[-1] not in (3, 4):
+        return False
+    return not 0 < np.max(array, where=array < 255, initial=0) < _MOST_NUMBERED
 
 
 def _is_file(labels: Any) -> bool:

@@ -1,5 +1,6 @@
 """The prior: how much to smooth, and how far to believe the scores."""
 
+from ._auto import largest_beta
 from ._contrast import (
     USUAL_CONTRAST,
     beta_to_reach_edges,
@@ -10,7 +11,7 @@ from ._contrast import (
 from ._estimate import ESTIMATES, estimate_smoothing
 from ._held_back import HeldBack, PriorSearch, Trial
 from ._posterior import probabilities
-from ._shares import Prior, beta_of_persistence, check_class_prior, persistence
+from ._shares import Prior, beta_of_persistence, check_class_prior, mean_field_beta, persistence
 from ._smoothing import Smoothing
 from ._textbook import beta_from_agreement
 
@@ -29,6 +30,8 @@ __all__ = [
     "check_connectivity",
     "estimate_smoothing",
     "fit_metric",
+    "largest_beta",
+    "mean_field_beta",
     "persistence",
     "probabilities",
     "weigh_pairs",

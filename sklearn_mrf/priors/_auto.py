@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._compile import Array
 from ..field import TRWS, Energy, Solver, Stopping, critical_beta
 from ._noise import Borders, Evidence, Noise
 from ._sample import Sample, draw_sample
@@ -23,8 +24,6 @@ _AT_REST = 0.005
 _PREVALENT = 0.03
 # The least bond, in margins. It settles the sites without evidence, and hardly any other.
 _TIE_BREAKER = 1e-3
-# Noise that is shared over more sites than this in a line makes patches, and no longer specks.
-_BROAD = 4
 # A temperature, a length or a persistence is clearly above 1 if it is above this.
 _CLEARLY = 1.2
 
@@ -60,6 +59,18 @@ class NoiseModel(NamedTuple):
 
 def automatic(energy: Energy, solver: Solver, stopping: Stopping) -> Smoothing:
     return estimate_on(draw_sample(energy), Constants())
+
+
+def largest_beta(energy: Energy, labels: Array) -> float:
+    """Return the most that the rule would allow if it believed these `labels` (n_sites,)."""
+    total_weight, _ = energy.graph.count_pairs(energy.graph.valid)
+    if energy.n_classes == 1 or total_weight == 0:
+        return np.inf
+    evidence = Evidence(energy.graph, energy.graph.gather(energy.scores))
+    if evidence.margin == 0:
+        return np.inf
+    _, borders = evidence.measure(labels)
+    return Constants().erasing_factor * borders.erasing_bond / evidence.pair_weight
 
 
 def estimate_on(sample: Sample, constants: Constants) -> Smoothing:
@@ -115,30 +126,24 @@ def _run_pilots(evidence: Evidence, constants: Constants) -> tuple[Pilot, Pilot,
     pilot = run(speck_bond, n_sweeps=2)
     # What varies in the regions of a photograph is shading and detail, which make few specks.
     noisiness = min(1.0, pilot.noise.overruled / constants.least_specks) ** 4
-    surprise = _overruled_over_expected(evidence, pilot.noise)
     if pilot.noise.prevalence <= _PREVALENT:
         # The specks may be true dots, so those that score clearly are believed.
         pilot = gentle
-    elif _fit_model(evidence, pilot, noisiness, surprise).temperature > _CLEARLY:
+    elif _fit_model(evidence, pilot, noisiness).temperature > _CLEARLY:
         # The scores are too sure, and a weak pilot would hide by how much. If no site is in doubt
         # they may be clean instead, so the pilot stops short of erasing lines.
         pilot = run(2 * speck_bond if gentle.noise.overruled else 0.95 * line_bond)
     for _ in range(_ROUNDS):
-        bond = _find_bond(
-            _fit_model(evidence, pilot, noisiness, surprise), evidence.n_axes, constants
-        )
+        bond = _find_bond(_fit_model(evidence, pilot, noisiness), evidence.n_axes, constants)
         bond = max(bond, _TIE_BREAKER * evidence.margin)
         if abs(bond - pilot.bond) < _SETTLED * bond and passing.moved < _AT_REST:
             break
         pilot = run(bond)
-    return gentle, pilot, _fit_model(evidence, pilot, noisiness, surprise)
+    return gentle, pilot, _fit_model(evidence, pilot, noisiness)
 
 
-def _fit_model(evidence: Evidence, pilot: Pilot, noisiness: float, surprise: float) -> NoiseModel:
-    """As `noisiness` falls from 1 to 0, the scores are taken as true and independent.
-
-    `surprise` is the number of specks over the number of errors that the scores expect.
-    """
+def _fit_model(evidence: Evidence, pilot: Pilot, noisiness: float) -> NoiseModel:
+    """As `noisiness` falls from 1 to 0, the scores are taken as true and independent."""
     noise = pilot.noise
     temperature = 1.0
     if noise.mean > 0:
@@ -191,10 +196,6 @@ def _check_against_moments(
     return model._replace(log_odds=at_most), at_most if is_supported and error < 1 else at_least
 
 
-def _overruled_over_expected(evidence: Evidence, noise: Noise) -> float:
-    return noise.overruled / max(evidence.expected_error(), float(np.finfo(float).eps))
-
-
 def _find_fading(evidence: Evidence, noise: Noise, borders: Borders, constants: Constants) -> float:
     """Return 1, or less for scores that are smooth already.
 
@@ -202,7 +203,8 @@ def _find_fading(evidence: Evidence, noise: Noise, borders: Borders, constants: 
     ramps, and a gentle prior mends few of the errors that they expect.
     """
     by_steps = borders.step_share / constants.least_steps
-    by_mending = _overruled_over_expected(evidence, noise) / constants.least_mended
+    mended = noise.overruled / max(evidence.expected_error(), float(np.finfo(float).eps))
+    by_mending = mended / constants.least_mended
     return float(min(1.0, max(by_steps, by_mending)) ** 4)
 
 

@@ -10,7 +10,6 @@ from ..field import (
     Graph,
     Lattice,
     Stopping,
-    mean_field_sweep,
     site_probabilities,
 )
 from ._smoothing import Smoothing
@@ -35,9 +34,7 @@ def probabilities(energy: Energy, smoothing: Smoothing, labels: Array, stopping:
     if coupling is None:
         coupling = energy.with_beta(smoothing.beta / smoothing.temperature).finite_beta
     if coupling == 0 and smoothing.field_share == 1:
-        proba = np.zeros_like(energy.scores)
-        mean_field_sweep(energy.with_beta(0), proba, smoothing.temperature)
-        return proba
+        return site_probabilities(energy, smoothing.temperature)
     proba = site_probabilities(energy)
     if smoothing.field_share == 0:
         return proba

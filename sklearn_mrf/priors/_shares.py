@@ -19,6 +19,7 @@ class Prior(NamedTuple):
     temperature: float = 1.0
     contrast: float = 0.0  # that `beta` was learned with
     least_beta: float = 0.0  # where it is estimated
+    most_beta: float = np.inf  # likewise
 
     @classmethod
     def uniform(cls, n_classes: int) -> "Prior":
@@ -50,6 +51,13 @@ def persistence(graph: Graph, labels: Array) -> float:
 def beta_of_persistence(persistence: float, n_classes: int) -> float:
     """Return the beta of the Markov chain that keeps its class with this probability."""
     return beta_from_agreement(persistence + (1 - persistence) / n_classes, n_classes)
+
+
+def mean_field_beta(graph: Graph, persistence: float, n_classes: int) -> float:
+    """Return the same, up to the critical value, past which mean field would keep its start."""
+    if n_classes == 1:
+        return 0.0
+    return min(beta_of_persistence(persistence, n_classes), graph.critical_beta(n_classes))
 
 
 def check_class_prior(class_prior: str | ArrayLike, n_classes: int) -> Prior | None:

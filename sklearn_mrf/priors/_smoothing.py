@@ -12,7 +12,7 @@ class Smoothing(NamedTuple):
     """
 
     beta: float  # in the units of the scores as given
-    temperature: float = 1.0  # at least 1
+    temperature: float = 1.0
     n_iter: int = 0
     converged: bool = True
     coupling: float | None = None  # None stands for beta / temperature

@@ -81,6 +81,7 @@ def label_training_image(
 ) -> Segmentation:
     """Segment a training image, keeping its labels. One that shows a single class has no need."""
     if not len(training.classes):
+        model = model._replace(reader=model.reader._replace(intensities=None))  # they set the range
         batch = Batch(training.items, training.atlases, None, values)
         return segment_item(model, batch, False, True, index, name)
     image = training.image(index)

@@ -29,7 +29,7 @@ from .training import Options, Targets, Trained, Training, label_values
 Images = ArrayLike | str | Sequence[object]
 Result = TypeVar("Result")
 
-_KEPT_VALUES = 2**21
+_KEPT_VALUES = 2**19  # of an image that stays in memory beside the solver
 
 
 class HMRFSegmenter(BaseEstimator):
@@ -47,12 +47,13 @@ class HMRFSegmenter(BaseEstimator):
     n_classes : int or "auto", default=None
         The number of classes to find. It is needed only without labels or an atlas. "auto" finds
         as many as are distinct, which may be 1.
-    emission : {"auto", "gaussian", "categorical", "texture", "context"} or estimator, \
-            default="auto"
-        The model of each class: a `GaussianEmission`, `CategoricalEmission`, `TextureEmission` or
-        `ContextEmission`, or any scikit-learn classifier or density estimator. Pass an instance
-        to search its parameters. "auto" is Gaussian without labels or with a textbook `beta`.
-        Otherwise labels that are held back choose among Gaussian, texture and context.
+    emission : {"auto", "gaussian", "histogram", "categorical", "texture", "context"} or \
+            estimator, default="auto"
+        The model of each class: a `GaussianEmission`, `HistogramEmission`, `CategoricalEmission`,
+        `TextureEmission` or `ContextEmission`, or any scikit-learn classifier or density
+        estimator. Pass an instance to search its parameters. With a textbook `beta`, "auto" is
+        Gaussian. Without labels it is too, unless the noise calls for histograms. Otherwise labels
+        that are held back choose among Gaussian, texture and context.
     class_prior : {"auto", "uniform"} or array of shape (n_classes,), default="auto"
         The classes' shares. "auto" learns them, and lets them count for less the larger the
         regions are. Shares that are given count in full at every site.
@@ -111,6 +112,9 @@ class HMRFSegmenter(BaseEstimator):
         The fitted emission. It holds a scikit-learn classifier as `estimator_`.
     class_prior_ : ndarray of shape (n_classes,)
         The classes' shares.
+    prior_ : dict
+        Those "shares", their "log_odds" at each site, and the "beta" and "temperature" that hold
+        for every image. "beta" is None where it is estimated from each.
     shading_ : bool
         Whether the training images were shaded. If not, "auto" still looks at each later image.
     separations_ : ndarray or None
@@ -125,8 +129,8 @@ class HMRFSegmenter(BaseEstimator):
     held_back_scores_ : dict or None
         With labels and ``emission="auto"``, the mean IoU of each emission that was tried.
     intensities_ : dict or None
-        With labels, the training images' range, as "low" and "high". Its "profile" is None unless
-        they differ in gain, in which case each image is brought to a common one.
+        The training images' range, as "low" and "high". Its "profile" is None unless labels show
+        that they differ in gain, in which case each image is brought to a common one.
     labels_ : ndarray or list of ndarray
         The labels of the training images. Labelled pixels keep theirs.
     beta_, n_iter_, converged_ : scalar, or ndarray with one for each image
@@ -216,6 +220,7 @@ class HMRFSegmenter(BaseEstimator):
             The fitted segmenter.
         """
         settings = self._settings(draw_seed(self.random_state))
+        X = _listed(X)
         items = _in_memory(X)
         with threads_for_parts(self.n_jobs):
             training = self._check_training(X, items, y, atlas)
@@ -224,7 +229,7 @@ class HMRFSegmenter(BaseEstimator):
         warn_of_small_classes(self.classes_, trained.sizes, self.has_labels_)
 
         if cast(Image, training.items[0]).planes.size > _KEPT_VALUES:
-            training = training._replace(items=items)  # the solver needs the memory
+            training = training._replace(items=items)
         training = training._replace(reader=trained.model.reader)
         label = partial(label_training_image, trained.model, training, self._label_values())
         indices = range(len(training.items))
@@ -362,6 +367,7 @@ class HMRFSegmenter(BaseEstimator):
         """
         if sample_weight is not None:
             raise ValueError("score takes no sample_weight. Mark pixels as unlabeled instead.")
+        X = _listed(X)
         results = self._segment(X, atlas, None, return_proba=False, return_beta=False)
         predicted = [np.asarray(result.labels) for result in results]
         targets = self._targets(X, y, self.colors_)
@@ -400,7 +406,10 @@ class HMRFSegmenter(BaseEstimator):
         spacing = None
         if self.spacing is not None:
             spacing = tuple(np.broadcast_to(self.spacing, self.ndim).tolist())
-        return Reader(ndim, connectivity, spacing, self.channel_axis, n_channels)
+        channel_axis = self.channel_axis
+        if is_auto(channel_axis) and n_channels is not None and n_channels > 1:
+            channel_axis = -1  # the first image has shown how long that axis is
+        return Reader(ndim, connectivity, spacing, channel_axis, n_channels)
 
     def _targets(self, X: Images, y: Images | None, colors: dict[int, str]) -> Targets:
         n_images = len(as_list(X)) if holds_several(X) else None
@@ -496,6 +505,7 @@ class HMRFSegmenter(BaseEstimator):
         return_beta: bool,
     ) -> list[Segmentation]:
         model = self._model()
+        X = _listed(X)
         if self.has_atlas_ and atlas is None:
             raise ValueError("The segmenter was fitted with an atlas. Pass atlas= here too.")
         batch = Batch(
@@ -508,6 +518,11 @@ class HMRFSegmenter(BaseEstimator):
         results = list(map_images(run, range(len(batch.items)), self.n_jobs, self.verbose))
         model.settings.warn_unless(all(result.converged for result in results))
         return results
+
+
+def _listed(X: Images) -> Images:
+    """Return several images as a list, which unlike a generator can be gone through again."""
+    return as_list(X) if holds_several(X) else X
 
 
 def _in_memory(X: Images) -> list[object]:

@@ -40,6 +40,12 @@ def train(training: Training, options: Options, settings: Settings, is_seeded: b
         options = options._replace(emission=StrokeEmission())
     fit = fit_with_labels if len(training.classes) else fit_without_labels
     trained = fit(training, options, settings)
+    if options.n_classes is None and trained.model.n_classes == 1:
+        warnings.warn(
+            "n_classes='auto' found no two distinct classes, so every pixel gets the same label. "
+            "To split the image anyway, give the number of classes.",
+            stacklevel=4,
+        )
     pairs = fit_pairs(trained.model, training, options.contrast, is_seeded)
     return trained._replace(model=trained.model._replace(pairs=pairs))
 
@@ -48,7 +54,7 @@ def warn_of_small_classes(classes: Array, sizes: Array, has_labels: bool) -> Non
     small = classes[sizes < 1.5].tolist()
     if not small:
         return
-    advice = "Label more valid pixels of them, or lower block_size."
+    advice = "Label more pixels of them that are not nodata, or use smaller blocks."
     if not has_labels:
         advice = (
             "The image may be constant, or have fewer distinct values or regions than classes. "

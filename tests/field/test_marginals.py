@@ -15,18 +15,29 @@ from scipy import sparse
 from scipy.special import log_softmax, softmax
 
 from sklearn_mrf.field import (
+    BeliefPropagation,
     SparseGraph,
     Stopping,
-    belief_propagation,
     gibbs_marginals,
-    mean_field_marginals,
+    mean_field_sweep,
     pseudolikelihood_slope,
+    site_probabilities,
 )
+
+
+def propagate(energy, n_iter):
+    graph = energy.graph
+    passing = BeliefPropagation(graph, energy.n_classes)
+    return passing.update(graph.gather(energy.scores), energy.finite_beta, n_iter).T
 
 
 @given(tiny_problems(st.integers(2, 4)))
 def test_mean_field_solves_its_equations(problem):
-    proba = problem.sites(mean_field_marginals(problem.energy, THOROUGH))
+    state = site_probabilities(problem.energy)
+    for _ in range(THOROUGH.max_iter):
+        if mean_field_sweep(problem.energy, state) <= THOROUGH.tol:
+            break
+    proba = problem.sites(state)
     fields = problem.scores + problem.energy.beta * problem.weights @ proba
     assert_allclose(proba, softmax(fields, axis=1), atol=1e-5)
 
@@ -40,18 +51,14 @@ def test_gibbs_has_the_right_marginals(random, kind):
 
 def test_belief_propagation_is_exact_on_a_chain(random):
     problem = random_problem("weighted", (1, 8), 3, 1.5, random)
-    result = belief_propagation(problem.energy, Stopping(10, 1e-6, 0))
-    assert_allclose(problem.sites(result.proba), problem.marginals(), atol=1e-6)
-    assert result.converged
-    assert result.n_iter == 2
+    assert_allclose(propagate(problem.energy, 1), problem.marginals(), atol=1e-6)
 
 
 @pytest.mark.parametrize(("kind", "n_classes"), [("lattice", 3), ("weighted", 3), ("sparse", 8)])
 def test_belief_propagation_finds_the_loopy_fixed_point(random, kind, n_classes):
-    problem = random_problem(kind, (5, 6), n_classes, 1.0, random)
-    found = belief_propagation(problem.energy, THOROUGH, temperature=2).proba
-    expected = loopy_marginals(problem.scores / 2, problem.weights, 0.5)
-    assert_allclose(problem.sites(found), expected, atol=1e-5)
+    problem = random_problem(kind, (5, 6), n_classes, 0.5, random)
+    expected = loopy_marginals(problem.scores, problem.weights, 0.5)
+    assert_allclose(propagate(problem.energy, 200), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("beta", [1, 1e300])
@@ -63,7 +70,7 @@ def test_belief_propagation_survives_a_hub(random, beta):
     scores[:, 5] += 1
     scores[0, 2] = -np.inf
     problem = make_problem(graph, None, scores, beta)
-    proba = problem.sites(belief_propagation(problem.energy, Stopping(10, 1e-6, 0)).proba)
+    proba = propagate(problem.energy, 10)
     assert_allclose(proba[0], np.eye(8)[5], atol=1e-6)
     assert_allclose(proba[1:], softmax(scores[1:] + min(beta, 50) * proba[0], axis=1), atol=1e-4)
 

@@ -238,6 +238,7 @@ def test_a_small_patch_in_a_large_scene_is_found():
     ],
     ids=[*NAMES, "shaded", "flat", "tiny", "two", "three"],
 )
+@pytest.mark.filterwarnings("ignore:.*every pixel gets the same label")
 def test_the_textures_are_counted(image, n_classes):
     model = segmenter("auto").fit(image)
     assert len(model.classes_) == n_classes

@@ -112,6 +112,7 @@ def test_tens_of_colours_and_codes(random):
 
 @pytest.mark.parametrize(("deviation", "blur"), [(0.6, 0), (0.25, 1.5)])
 @pytest.mark.parametrize("n_classes", [1, 2, 5])
+@pytest.mark.filterwarnings("ignore:.*every pixel gets the same label")
 def test_the_number_of_classes_is_found(n_classes, deviation, blur):
     truth = regions(n_classes, (160, 160), 8)
     model = segmenter("auto").fit(truth + deviation * noise(truth.shape, blur))
@@ -120,6 +121,7 @@ def test_the_number_of_classes_is_found(n_classes, deviation, blur):
     assert np.mean(model.labels_ == truth) > 0.93
 
 
+@pytest.mark.filterwarnings("ignore:.*every pixel gets the same label")
 def test_skewed_or_rounded_noise_is_one_class(random):
     for image in (random.exponential(size=(90, 90)), random.poisson(0.5, (90, 90))):
         assert not segmenter("auto").fit_predict(image).any()

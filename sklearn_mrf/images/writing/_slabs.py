@@ -72,6 +72,6 @@ def _compact(labels: Array, unlabeled: int) -> tuple[Array, Array]:
 
 
 def _spill(chunk: Array, unlabeled: int, path: Path) -> Piece:
-    values, indices = _compact(check_label_map(chunk, "labels", None), unlabeled)
+    values, indices = _compact(check_label_map(chunk, "labels", chunk.ndim), unlabeled)
     np.save(path, indices)
     return Piece(values, path)

@@ -16,7 +16,7 @@ from scipy.special import log_softmax
 from ..._compile import Array
 from ...emissions import Emission, TiedEmission, score_classes
 from ...field import Energy, Graph, SparseGraph, Stopping, diffuse
-from ...priors import Smoothing, beta_of_persistence, persistence
+from ...priors import Smoothing, mean_field_beta, persistence
 from .._settings import Settings
 from ..em import Fit, as_responsibilities, kmeans, mean_field_step, run_em
 from ..sites import Sites
@@ -177,12 +177,8 @@ def _count_neighbors(graph: Graph, labels: Array, n_classes: int) -> Array:
 
 
 def _agreement_beta(graph: Graph, responsibilities: Array) -> float:
-    n_classes = len(responsibilities)
-    if n_classes == 1:
-        return 0.0
     kept = persistence(graph, graph.scatter(responsibilities.argmax(axis=0), -1))
-    beta = beta_of_persistence(kept, n_classes)
-    return min(beta, graph.critical_beta(n_classes))
+    return mean_field_beta(graph, kept, len(responsibilities))
 
 
 def _fit_mixture(

@@ -8,7 +8,7 @@ import numpy as np
 from ..._compile import Array
 from ...emissions import Emission, fit_to_responsibilities, score_classes
 from ...field import Energy, Stopping, diffuse, make_energy, mean_field_sweep
-from ...priors import Prior, beta_of_persistence, persistence
+from ...priors import Prior, mean_field_beta, persistence
 from ..sites import Sites, with_atlas
 from ._shading import Shading
 
@@ -112,10 +112,7 @@ def _change(old: Array, new: Array, weights: Array) -> float:
 def _estimate_prior(
     sites: Sites, responsibilities: Array, beta: float | None
 ) -> tuple[Prior, float]:
-    """Return the shares' prior, and a beta: the given one, or that of the labels' agreement.
-
-    It stops at the critical value, past which mean field would keep whatever it started from.
-    """
+    """Return the shares' prior, and a beta: the given one, or that of the labels' agreement."""
     n_classes = len(responsibilities)
     shares = responsibilities @ sites.weights / len(sites.X)
     if beta == 0 or n_classes == 1:
@@ -123,7 +120,7 @@ def _estimate_prior(
     labels = sites.graph.scatter(first_maxima(responsibilities), -1)
     kept = persistence(sites.graph, labels)
     if beta is None:
-        beta = min(beta_of_persistence(kept, n_classes), sites.graph.critical_beta(n_classes))
+        beta = mean_field_beta(sites.graph, kept, n_classes)
     return Prior.of_shares(shares, kept), beta
 
 

@@ -28,7 +28,7 @@ _UNEXPLAINED = 0.1  # the most of the gains' variance that their estimates may l
 
 
 class Intensities(NamedTuple):
-    """Its fields are plain values."""
+    """Its fields are plain values. Those that were stored later have defaults."""
 
     low: Array  # (n_channels,): the range of the training images
     high: Array
@@ -36,6 +36,16 @@ class Intensities(NamedTuple):
     # If gains are estimated: the log density over bins of log brightness, and the middle bin's.
     profile: Array | None = None
     level: float = 0.0
+    dark: float = np.inf  # what a tenth of the training pixels lie below
+    step: float = 0.0  # between their values, if those are whole numbers
+    is_loose: bool = False  # whether images at any exposure pass, and only other units do not
+
+    @classmethod
+    def loosely(cls, pixels: Array) -> "Intensities":
+        """Return the range of (n_channels, n), for classes that were found without labels."""
+        low, high = _range(pixels)
+        span = float((high - low).max())
+        return cls(low, high, span, dark=_dark(pixels), step=_step(pixels), is_loose=True)
 
     def gain(self, pixels: Array, name: str) -> float:
         """Return what to divide an image by, given a sample (n_channels, n). Check its range."""
@@ -47,21 +57,36 @@ class Intensities(NamedTuple):
             raise ValueError(
                 f"{name} has values from {low.min():.4g} to {high.max():.4g}, but the training "
                 f"images have {self.low.min():.4g} to {self.high.max():.4g}. Bring it to their "
-                "units, mark fill values by NaN, or add a labelled image like it to them."
+                "units, mark fill values by NaN, or add an image like it to them."
             )
         return gain
 
     def _is_outside(self, pixels: Array) -> bool:
+        low, high = _range(pixels)
+        size = np.abs([low, high]).max()
+        trained_size = np.abs([self.low, self.high]).max()
         varies = self.high > self.low
         margin = _MARGIN * (self.high - self.low)
         is_far = (self.low - margin > pixels.T) | (self.high + margin < pixels.T)
-        if varies.any() and is_far[:, varies].mean() > 0.5:
+        is_exposure = self.is_loose and size / _DWARFED < trained_size
+        if varies.any() and is_far[:, varies].mean() > 0.5 and not is_exposure:
             return True
-        # Floats from 0 to 1 lie inside the range of bytes.
-        low, high = _range(pixels)
+        # Floats from 0 to 1 lie inside the range of bytes, but so does an empty tile.
         is_narrow = 0 < (high - low).max() < self.least_span / _DWARFED
-        is_small = np.abs([low, high]).max() < np.abs([self.low, self.high]).max() / _DWARFED
-        return bool(is_narrow and is_small)
+        if not is_narrow or size >= trained_size / _DWARFED:
+            return False
+        is_background = high.max() >= self.dark and _step(pixels) >= self.step
+        return not is_background
+
+
+def _dark(pixels: Array) -> float:
+    return float(np.quantile(pixels, 0.1, method="nearest"))
+
+
+def _step(pixels: Array) -> float:
+    if (pixels != np.rint(pixels)).any() or np.abs(pixels).max() > 2**53:
+        return 0.0
+    return float(np.gcd.reduce(pixels.astype(np.int64), axis=None))
 
 
 def sampling_grid(shape: tuple[int, ...]) -> tuple[slice, ...]:
@@ -121,11 +146,15 @@ def learn_intensities(
     ranges = []
     histograms = []
     levels = []
+    darks = []
+    steps = []
     for image, labels in examples:
         if not image.n_valid:
             continue
         pixels = sample_pixels(image)
         ranges.append(_range(pixels))
+        darks.append(_dark(pixels))
+        steps.append(_step(pixels))
         histograms.append(_histogram(pixels.mean(axis=0)) if with_gain else None)
         levels.append(_class_levels(image, labels if with_gain else None, n_classes))
     if not ranges:
@@ -137,9 +166,9 @@ def learn_intensities(
         bounds /= np.exp(anchors - level)[:, None, None]
     spans = (bounds[:, 1] - bounds[:, 0]).max(axis=1)
     least_span = float(spans[spans > 0].min()) if spans.any() else 0.0
-    return Intensities(
-        bounds[:, 0].min(axis=0), bounds[:, 1].max(axis=0), least_span, profile, level
-    )
+    low = bounds[:, 0].min(axis=0)
+    high = bounds[:, 1].max(axis=0)
+    return Intensities(low, high, least_span, profile, level, min(darks), min(steps))
 
 
 def _class_levels(image: Image, labels: Array | None, n_classes: int) -> Array:

@@ -94,7 +94,7 @@ def _at_trained_gain(reader: Reader, array: "LazyArray", name: str) -> "LazyArra
     import dask.array as da
     from dask import delayed
 
-    if reader.intensities is None:
+    if reader.intensities is None or reader.intensities.is_loose:  # not worth a copy in floats
         return array
     part = array
     if reader.intensities.profile is None:  # a few chunks tell the range

@@ -122,7 +122,8 @@ def choose_smoothing(model: Model, energy: Energy | None) -> Smoothing:
     smoothing = model.settings.smoothing(energy)
     if model.settings.is_textbook:
         return smoothing
-    return smoothing._replace(beta=max(smoothing.beta, _least_beta(model, energy)))
+    beta = min(smoothing.beta, model.prior.most_beta)
+    return smoothing._replace(beta=max(beta, _least_beta(model, energy)))
 
 
 def _least_beta(model: Model, energy: Energy) -> float:

@@ -30,7 +30,7 @@ _EIGHT_NEIGHBORS = 4 + 4 / np.sqrt(2)  # their weight
 class Constants(NamedTuple):
     """They were set on the GrabCut photographs. The benchmark `seed_constants` varies each."""
 
-    largest_gap: float = 3.0  # so no colour counts for more than about this many nats
+    largest_gap: float = 3.0  # nats at which colour levels off, at the root of this
     step_length: float = 0.002  # of a unit through the class's own colours; a border is 1
     foreign_length: float = 0.015  # what a unit through other colours adds
     nearest: float = 0.03  # added to each distance, so that a scribble's pull is finite

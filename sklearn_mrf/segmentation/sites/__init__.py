@@ -5,7 +5,15 @@ from ._artefacts import are_objects, far_sites, is_mere_noise, without_far_sites
 from ._atlas import check_atlas, check_atlas_shape, with_atlas
 from ._grid import Frame, Grid, block_labels, make_grid, to_pixels, valid_box
 from ._noise import is_quiet, noise_shares, own_noise
-from ._sites import Sample, Sites, draw_by_weight, join_samples, sample_grid, scatter_over_grid
+from ._sites import (
+    Sample,
+    Sites,
+    draw_by_weight,
+    join_samples,
+    renumber,
+    sample_grid,
+    scatter_over_grid,
+)
 
 __all__ = [
     "Adjacency",
@@ -28,6 +36,7 @@ __all__ = [
     "nearest_neighbors",
     "noise_shares",
     "own_noise",
+    "renumber",
     "sample_grid",
     "scatter_over_grid",
     "to_pixels",

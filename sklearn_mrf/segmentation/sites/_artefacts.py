@@ -16,8 +16,7 @@ def far_sites(sites: Sites) -> Array:
     """Mark the sites that an empty stretch parts from the others, in any of their values."""
     is_far = np.zeros(len(sites.X), bool)
     for values in sites.X.T:
-        distinct, counts = np.unique(values, return_counts=True)
-        low, high = _usual_range(distinct, counts)
+        low, high = _usual_range(np.unique(values))
         is_far |= (values < low) | (values > high)
     return is_far & ~is_far.all()
 
@@ -27,7 +26,7 @@ def without_far_sites(sites: Sites) -> Sites:
     return sites.subset(~is_far) if is_far.any() else sites
 
 
-def _usual_range(values: Array, counts: Array) -> tuple[float, float]:
+def _usual_range(values: Array) -> tuple[float, float]:
     """Grow a range from the middle half of the distinct values, up to a wide gap on each side.
 
     A fill is one distinct value, so it lies outside that half however much of the image it takes.

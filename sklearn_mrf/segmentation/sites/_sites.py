@@ -53,6 +53,11 @@ def draw_by_weight(weights: Array, n: int) -> Array:
     return np.searchsorted(totals, (np.arange(n) + 0.5) * (totals[-1] / n))
 
 
+def renumber(labels: Array) -> Array:
+    """Return the labels, which are not negative, in the same order but with no number unused."""
+    return (np.cumsum(np.bincount(labels) > 0) - 1).take(labels)
+
+
 class Sample(NamedTuple):
     """Tiles of one grid, side by side. Each array has a first axis, and then their shape."""
 
@@ -128,9 +133,8 @@ def join_samples(samples: list[Sample], geometry: Geometry) -> Sites:
     cells = table("cells")[:, 0]
     n_cells = 0
     for part in np.split(cells, np.cumsum(sizes)[:-1]):
-        numbers = np.cumsum(np.bincount(part, minlength=1) > 0)
-        part[:] = numbers.take(part) + (n_cells - 1)
-        n_cells += numbers[-1]
+        part[:] = n_cells + renumber(part)
+        n_cells = part.max(initial=n_cells - 1) + 1
     return Sites(
         X=table("values"),
         graph=geometry.lattice(valid),

@@ -85,7 +85,9 @@ def _score_to_beat(best: Candidate, rival: object, traits: Traits) -> float:
     elif traits.is_white or best.is_mended:
         share = 1 / 2
     elif rival == "context":
-        share = -1 / 4  # it gains from the labels that its folds lack, and Gaussians hardly do
+        # It gains from the labels that its folds lack, and Gaussians hardly do. Where even they
+        # score low, the labels are too few for that.
+        share = -best.trial.score / 4
     else:
         share = 0
     return best.trial.score + share * (1 - best.trial.score)

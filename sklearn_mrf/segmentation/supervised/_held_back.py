@@ -13,7 +13,7 @@ from ...images import Box, boxes, join_tiles, reduce_tiles, spread
 from ...metrics import mean_iou
 from ...priors import HeldBack
 from ..labelling import Model, find_scene, make_scorer
-from ..sites import block_labels, make_grid, to_pixels
+from ..sites import block_labels, make_grid, renumber, to_pixels
 from ..training import Example
 from ._folds import N_FOLDS, Folds
 from ._labelled import Labelled
@@ -115,13 +115,9 @@ def hold_back(
         sites=np.concatenate([part + first for part, first in zip(sites, firsts)]),
         truth=np.concatenate(truth),
         weights=np.concatenate(weights),
-        groups=_renumbered(np.concatenate(groups)),
+        groups=renumber(np.concatenate(groups)),
         colors=None if colors[0] is None else join_tiles(list(colors), np.nan),
     )
-
-
-def _renumbered(values: Array) -> Array:
-    return (np.cumsum(np.bincount(values) > 0) - 1)[values]
 
 
 def _score_windows(

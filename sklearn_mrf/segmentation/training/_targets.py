@@ -1,6 +1,5 @@
 """Training labels, in the forms that users give them."""
 
-import os
 import warnings
 from collections.abc import Callable, Mapping
 from numbers import Real
@@ -12,7 +11,6 @@ from ..._compile import Array
 from ..._parameters import MAX_CLASSES
 from ...images import (
     BLACK,
-    SUFFIXES,
     Contents,
     Image,
     as_list,
@@ -21,6 +19,7 @@ from ...images import (
     decode_label_map,
     holds_several,
     is_labelled,
+    is_name,
     load_label_map,
     reconcile,
     relabel,
@@ -29,8 +28,8 @@ from ...images import (
 )
 from ._scribbles import continues_past_labels
 
-# These are not read, but a string that ends in one is no class name either.
-_OTHER_SUFFIXES = {".gz", ".h5", ".mat", ".mha", ".npy", ".npz", ".nrrd"}
+_MANY_CLASSES = 16
+_PATCHES = 1.5  # for each value of a map of objects, as a few lie in pieces
 
 
 class Targets(NamedTuple):
@@ -77,7 +76,7 @@ class Targets(NamedTuple):
         item = self.items[index]
         if item is None:
             return np.array(np.nan)
-        if _is_name(item):
+        if is_name(item):
             return np.array(item)
         labels = decode_label_map(item, f"The label map of image {index}", self.ndim)
         return relabel(labels.values, self.tables[index])
@@ -114,6 +113,8 @@ class Targets(NamedTuple):
                 "pixel would get it. Label each class, the background too, or pass n_classes "
                 "and no y."
             )
+        if len(classes) >= _MANY_CLASSES:
+            self._warn_of_objects()
         if len(classes) > 1 and classes[0] in (0, BLACK) and self.unlabeled == -1:
             index = int(np.argmax([len(values) for values in self.found]))
             if len(self.found[index]) < 2 or self._has_unlabelled(index):
@@ -128,6 +129,22 @@ class Targets(NamedTuple):
                     f"unknown pixels, as in napari and ilastik, pass {remedy}.",
                     stacklevel=3,
                 )
+
+    def _warn_of_objects(self) -> None:
+        from skimage.measure import label
+
+        index = int(np.argmax([len(values) for values in self.found]))
+        labels = self.read(index)
+        n_classes = len(self.found[index])
+        if n_classes < _MANY_CLASSES or self._has_unlabelled(index):
+            return
+        _, n_patches = label(labels.astype(np.int64), background=labels.min(), return_num=True)
+        if n_patches < _PATCHES * n_classes and np.mean(labels == labels.min()) > 2 / n_classes:
+            warnings.warn(
+                f"The label map of image {index} has {n_classes} classes, nearly each in one piece "
+                "on a background. If it numbers single objects, pass labels > 0 instead.",
+                stacklevel=4,
+            )
 
     def _has_unlabelled(self, index: int) -> bool:
         labels = self.read(index)
@@ -175,7 +192,7 @@ def _contents(item: Any, index: int, ndim: int) -> Contents:
     name = f"The label map of image {index}"
     if item is None:
         return Contents(np.array([]), None, name)
-    if _is_name(item):
+    if is_name(item):
         return Contents(np.array([item]), None, name)
     return Contents.of(load_label_map(item, name, ndim))
 
@@ -187,14 +204,6 @@ def _without_unlabelled_maps(contents: list[Contents], unlabeled: int) -> list[C
         raise TypeError("y mixes class names with numbers or label maps. Use one kind.")
     empty = Contents(np.array([]), None, "")
     return [each if each.values.dtype.kind == "U" else empty for each in contents]
-
-
-def _is_name(item: Any) -> bool:
-    """Whether `item` is the name of a class, rather than of a file."""
-    if not isinstance(item, str):
-        return False
-    suffix = os.path.splitext(item)[1].lower()
-    return not (suffix in SUFFIXES | _OTHER_SUFFIXES or (suffix and os.path.isfile(item)))
 
 
 def label_values(classes: Array, unlabeled: Any) -> Array:

@@ -7,11 +7,12 @@ import numpy as np
 from ..._compile import Array
 from ..._parameters import is_auto
 from ...emissions import Emission, GaussianEmission, HistogramEmission, fit_to_responsibilities
+from ...field import make_energy
 from ...images import spread
-from ...priors import Prior, beta_of_persistence, persistence
+from ...priors import Prior, beta_of_persistence, largest_beta, persistence
 from .._settings import Settings
 from ..em import brightness, check_shading, class_brightness, first_maxima
-from ..labelling import Guess, Model, Tiles, lowest_levels
+from ..labelling import Guess, Intensities, Model, Tiles, lowest_levels
 from ..sites import (
     Sites,
     are_objects,
@@ -48,6 +49,10 @@ def fit_without_labels(training: Training, options: Options, settings: Settings)
         guess = None
     if sites.log_prior is not None:
         sites = _where_atlas_speaks(sites, sites.log_prior)
+    reader = training.reader
+    if block == 1 and isinstance(emission, GaussianEmission | HistogramEmission):
+        pixels = sites.X[:: len(sites.X) // _TYPICAL_SITES | 1].T
+        reader = reader._replace(intensities=Intensities.loosely(pixels))
     sites, found = _find_among_artefacts(emission, sites, options, settings, guess)
     is_shaded = found.fit.shading is not None
     if found.fit.shading is not None:
@@ -64,13 +69,13 @@ def fit_without_labels(training: Training, options: Options, settings: Settings)
     if regions:
         sites, found = regions
         emission = HistogramEmission()
-        options = options._replace(shading=is_shaded)  # a gain is sought under Gaussians
+        options = options._replace(shading=False)  # a gain is sought under Gaussians
     elif found.is_quantised and not is_whole and not far_sites(sites).any():
         # Their limits lie where sites are densest, so a sample's every whim moves many labels.
         sites = resample(_ENLARGEMENT)
         found = refit_ranges(found, sites, options, settings)
 
-    model = Model(training.reader, settings, emission, block, found.fit.prior, is_shaded=is_shaded)
+    model = Model(reader, settings, emission, block, found.fit.prior, is_shaded=is_shaded)
     return _finish(model, sites, found, options, is_ordered=training.atlases is not None)
 
 
@@ -93,9 +98,15 @@ def _finish(
     prior = options.prior(len(order)) or Prior(shares[order], fit.prior.log_odds[order])
     if isinstance(emission, GaussianEmission):
         prior = prior._replace(beta=_known_beta(found, sites))
+        if prior.beta is None and found.n_distinct < len(order):
+            prior = prior._replace(most_beta=_most_beta(emission, sites, weights))
     if isinstance(emission, HistogramEmission):
         critical = sites.graph.critical_beta(len(order))
         prior = prior._replace(least_beta=least_beta(emission, critical))
+    if found.is_independent:
+        # Skewed scores would pass for overconfident ones. True ones need a chain's beta, per axis.
+        chain = beta_of_persistence(_persistence(found, sites), len(order))
+        prior = prior._replace(most_beta=2 * chain / max(sites.graph.degree, 2))
     model = model._replace(
         prior=prior, brightness=class_brightness(sites.X, weights) if options.shading else None
     )
@@ -109,10 +120,21 @@ def _known_beta(found: Found, sites: Sites) -> float | None:
     if found.n_distinct < n_classes and is_quiet(sites):
         # These classes are mere ranges of values, so their specks are detail and not noise.
         return sites.graph.critical_beta(n_classes)
-    labels = sites.graph.scatter(first_maxima(found.fit.responsibilities), -1)
-    kept = persistence(sites.graph, labels)
+    kept = _persistence(found, sites)
     # From its scores alone, a scattered class would pass for the noise of a blank image.
     return beta_of_persistence(kept, n_classes) if kept < _SCATTERED_PERSISTENCE else None
+
+
+def _persistence(found: Found, sites: Sites) -> float:
+    labels = first_maxima(found.fit.responsibilities)
+    return persistence(sites.graph, sites.graph.scatter(labels, -1))
+
+
+def _most_beta(emission: Emission, sites: Sites, weights: Array) -> float:
+    """From its scores alone, a thin class without a valley might pass for noise, and be erased."""
+    energy = make_energy(sites.graph, len(weights), emission.log_likelihood(sites.X).__getitem__)
+    most = largest_beta(energy, first_maxima(weights))
+    return max(most, sites.graph.critical_beta(len(weights)))
 
 
 def _fit_emission(model: Model, sites: Sites, weights: Array) -> Model:

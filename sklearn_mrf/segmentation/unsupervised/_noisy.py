@@ -18,7 +18,7 @@ from ..._compile import Array
 from ...emissions import HistogramEmission
 from ...field import diffuse
 from .._settings import Settings
-from ..em import EStep, Fit, as_responsibilities, mean_field_step, run_em, vote_step
+from ..em import EStep, Fit, as_responsibilities, first_maxima, mean_field_step, run_em, vote_step
 from ..sites import Sites, is_quiet
 from ..training import Options
 from ._search import Found, dark_to_bright
@@ -45,7 +45,7 @@ def find_noisy_regions(
     settings: Settings,
 ) -> tuple[Sites, Found] | None:
     """Return histogram classes and their sites, or None if the `gaussians` are to be believed."""
-    if sites.X.shape[1] > _MOST_VALUES:
+    if sites.X.shape[1] > _MOST_VALUES or gaussians.fit.shading is not None:
         return None
     weights = gaussians.fit.responsibilities * sites.weights
     has_valleys = gaussians.n_distinct == len(weights)
@@ -53,14 +53,17 @@ def find_noisy_regions(
     is_normal = max(_misfit(values, weights) for values in sites.X.T) <= _MISFIT
     if is_normal and has_valleys:
         return None
-    found = None
     if not is_quiet(sites):
-        found = None if is_normal else _find_under_noise(sites, options, settings)
-    elif options.n_classes and gaussians.fit.shading is None:
-        least = _MUCH_GRAIN if has_valleys else _SOME_GRAIN
-        if _grain_share(sites) > least:
-            sites = sample_widely()
-            found = _find_under_grain(sites, options, settings)
+        if is_normal:
+            return None
+        if found := _find_under_noise(sites, gaussians, options, settings):
+            return sites, found
+    if options.n_classes is None:
+        return None
+    if _grain_share(sites) < (_MUCH_GRAIN if has_valleys else _SOME_GRAIN):
+        return None
+    sites = sample_widely()
+    found = _find_under_grain(sites, options, settings)
     return None if found is None else (sites, found)
 
 
@@ -75,6 +78,7 @@ def _misfit(values: Array, weights: Array) -> float:
     skewness = np.vecdot(weights, squares * errors) / variances**1.5
     kurtosis = np.vecdot(weights, squares**2) / variances**2
     negentropy = (skewness**2 / 12 + (kurtosis - 3) ** 2 / 48).clip(max=_LARGEST_MISFIT)
+    negentropy[variances <= 1e-30] = 0  # flat values have no noise
     # A sample of a normal class has this much by chance: a chi-square of 2 degrees, over 2n.
     return float((sizes @ negentropy - 2 * len(sizes)) / sizes.sum())
 
@@ -86,24 +90,36 @@ def _grain_share(sites: Sites) -> float:
     return float(grain.var() / (values.var() or 1))
 
 
-def _find_under_noise(sites: Sites, options: Options, settings: Settings) -> Found | None:
+def _find_under_noise(
+    sites: Sites, gaussians: Found, options: Options, settings: Settings
+) -> Found | None:
     """Return the regions under independent noise, or None if there are none."""
     scores = _normal_scores(sites.X)
-    shuffled = settings.stopping.random().permutation(scores, axis=1)
-    left, by_chance = (diffuse(each, sites.graph, _WIDE).var(axis=1) for each in (scores, shuffled))
-    if not (left > _STRUCTURE * by_chance).any():
+    if not _has_structure(scores, _WIDE, sites, settings):
         return None
-    candidates = []
-    for n_steps in (_WIDE, _NARROW, _WIDEST):
-        start, separations = _starts(sites, scores, n_steps, settings).first(options.n_classes)
+
+    def measure(start: Start, n_steps: int) -> Found:
         voted = _vote(sites, scores, start, n_steps, options, settings)
         # A last step gives back the detail that the votes have rounded off.
         fit = _run_em(sites, voted.responsibilities, 1, options, settings)
-        candidates.append(Found(fit, start.n_distinct, separations))
+        return Found(fit, start.n_distinct, is_independent=True)
+
+    candidates = []
+    for n_steps in (_WIDE, _NARROW, _WIDEST):
+        start, separations = _starts(sites, scores, n_steps, settings).first(options.n_classes)
+        candidates.append(measure(start, n_steps))
         if options.n_classes in (None, start.n_distinct):
             break
-    found = max(candidates, key=lambda found: found.fit.objective)
-    return found if _leave_only_noise(found.fit.responsibilities, scores, sites) else None
+    n_classes = options.n_classes or start.n_distinct
+    if n_classes == 1:
+        return None
+    if gaussians.n_distinct == n_classes:  # ranks hide how far a rare class stands out
+        labels = first_maxima(gaussians.fit.responsibilities)
+        candidates.append(measure(Start(labels, n_classes), _NARROW))
+    found = max(candidates, key=lambda found: found.fit.objective)._replace(separations=separations)
+    # What is finer than these regions may be the very thing to find, as print is on a page.
+    residuals = _residuals(scores, found.fit.responsibilities)
+    return None if _has_structure(residuals, _NARROW, sites, settings) else found
 
 
 def _find_under_grain(sites: Sites, options: Options, settings: Settings) -> Found | None:
@@ -112,16 +128,24 @@ def _find_under_grain(sites: Sites, options: Options, settings: Settings) -> Fou
     start, _ = _starts(sites, scores, _WIDEST, settings).first(options.n_classes)
     if start.n_distinct != options.n_classes:
         return None
-    if not _leave_only_noise(as_responsibilities(start.labels, start.n_distinct), scores, sites):
+    # A photograph also has regions once it is blurred, but they hold detail at every scale.
+    residuals = _residuals(scores, as_responsibilities(start.labels, start.n_distinct))
+    if diffuse(residuals, sites.graph, _WIDEST).var() > _UNEXPLAINED * residuals.var():
         return None
     return Found(_vote(sites, scores, start, _WIDEST, options, settings), start.n_distinct)
 
 
-def _leave_only_noise(members: Array, scores: Array, sites: Sites) -> bool:
-    """A photograph also has regions once it is blurred, but they hold detail at every scale."""
+def _has_structure(values: Array, n_steps: int, sites: Sites, settings: Settings) -> bool:
+    """Whether smoothing leaves clearly more of (n_values, n_sites) than if they were shuffled."""
+    shuffled = settings.stopping.random().permutation(values, axis=1)
+    left = diffuse(values, sites.graph, n_steps).var(axis=1)
+    by_chance = diffuse(shuffled, sites.graph, n_steps).var(axis=1)
+    return bool((left > _STRUCTURE * by_chance).any())
+
+
+def _residuals(scores: Array, members: Array) -> Array:
     means = scores @ members.T / members.sum(axis=1).clip(1e-30)
-    residuals = scores - means @ members
-    return bool(diffuse(residuals, sites.graph, _WIDEST).var() < _UNEXPLAINED * residuals.var())
+    return scores - means @ members
 
 
 def _starts(sites: Sites, scores: Array, n_steps: int, settings: Settings) -> Starts:

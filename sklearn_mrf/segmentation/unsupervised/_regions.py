@@ -15,7 +15,7 @@ from ...field import Energy, Geometry, diffuse
 from ...priors import Prior
 from .._settings import Settings
 from ..em import Fit, as_responsibilities, first_maxima, kmeans, run_em
-from ..sites import Sites
+from ..sites import Sites, renumber
 from ..training import Options
 from ._partition import Partition
 from ._separation import DISTINCT
@@ -86,7 +86,7 @@ class _Search(NamedTuple):
 
         From `careful` classes down, the sites are labelled anew after each merger.
         """
-        labels = _renumber(kmeans(self.smooth, n_clusters, self.random, n_init=1))
+        labels = renumber(kmeans(self.smooth, n_clusters, self.random, n_init=1))
         labels = self.relabel(self.relabel(labels, fewest), fewest)
         while True:
             partition = Partition(self.emission, self.sites, labels)
@@ -94,7 +94,7 @@ class _Search(NamedTuple):
             if partition.n_classes <= fewest:
                 return
             kept, gone = partition.cheapest_merger()
-            labels = _renumber(np.where(labels == gone, kept, labels))
+            labels = renumber(np.where(labels == gone, kept, labels))
             n_left = partition.n_classes - 1
             if n_left <= careful or n_left % 3 == 0:
                 labels = self.relabel(labels, fewest)
@@ -104,7 +104,7 @@ class _Search(NamedTuple):
         sites = self.sites._replace(log_prior=None)
         start = as_responsibilities(labels, labels.max() + 1)
         fit = self.em(sites, start, _BETA, 1, fewest)
-        return _renumber(first_maxima(fit.responsibilities))
+        return renumber(first_maxima(fit.responsibilities))
 
     def refine(self, labels: Array, n_classes: int) -> Fit:
         """Run EM to its end, under a weaker prior if the user asks for one."""
@@ -128,8 +128,3 @@ class _Search(NamedTuple):
         stopping = stopping._replace(max_iter=max_iter, tol=max(stopping.tol, _SETTLED))
         prior = Prior.uniform(len(start))
         return run_em(self.emission, sites, start, stopping, beta=beta, prior=prior, e_step=label)
-
-
-def _renumber(labels: Array) -> Array:
-    is_used = np.bincount(labels) > 0
-    return (np.cumsum(is_used) - 1)[labels]
