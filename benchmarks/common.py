@@ -1,5 +1,6 @@
 """Timing, and the inputs that several benchmarks share."""
 
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
@@ -17,6 +18,11 @@ def seconds(function, *arguments, repeats=5, **options):
         function(*arguments, **options)
         times.append(perf_counter() - start)
     return min(times[1:])
+
+
+def peak_gigabytes():
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 
 
 def error(truth, labels, **options):

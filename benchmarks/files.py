@@ -13,7 +13,7 @@ from PIL import Image
 
 from sklearn_mrf import HMRFSegmenter, read_image, read_labels, write_labels
 
-from .common import blobs, crops, seconds
+from .common import blobs, crops, peak_gigabytes, seconds
 
 PLACE = {"crs": "EPSG:32618", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000)}
 AERIAL_COLOURS = [0x3C1098, 0x6EC1E4, 0x8429F6, 0xE2A929, 0xFEDD3A]
@@ -104,11 +104,6 @@ def aerial_masks(data):
         yield tile.name, *counts, *scores
 
 
-def _peak_gigabytes():
-    status = Path("/proc/self/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
-
-
 def _write_scene(path, truth, n):
     """Write `truth`, n x n times over, as noisy RGB with a margin of nodata."""
     side, random = len(truth), np.random.default_rng(0)
@@ -136,7 +131,7 @@ def file_to_file(data, side=20_000):
             start = perf_counter()
             write_labels(result, model.predict(scene), like=source)
             yield "seconds", perf_counter() - start
-            yield "peak GB of a worker", max(client.run(_peak_gigabytes).values())
+            yield "peak GB of a worker", max(client.run(peak_gigabytes).values())
         corner = read_image(result, chunks=2000)[-2000:, -2000:].compute()
         yield "error in the last tile, %", 100 * np.mean(corner != truth)
 

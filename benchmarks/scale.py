@@ -10,10 +10,12 @@ from time import perf_counter
 
 import numpy as np
 from PIL import Image
+from skimage.data import retina
 
 from sklearn_mrf import HMRFSegmenter, TextureFeatures
+from sklearn_mrf.datasets import make_mosaic
 
-from .common import blobs, crops, seconds
+from .common import blobs, crops, peak_gigabytes, seconds
 
 
 def time_and_peak(function, *arguments):
@@ -57,11 +59,6 @@ def many_files(data):
             yield n, 1000 * elapsed / n, peak / 1e6, n * row / 1e6
 
 
-def _peak_gigabytes():
-    status = Path("/proc/self/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
-
-
 def dask_array(data):
     import dask.array as da
     from distributed import Client, LocalCluster
@@ -88,23 +85,76 @@ def dask_array(data):
         start = perf_counter()
         model.predict(huge).sum().compute()
         yield "20,000 x 20,000 in chunks of 2000: seconds, with making it", perf_counter() - start
-        yield "peak GB of a worker", max(client.run(_peak_gigabytes).values())
+        yield "peak GB of a worker", max(client.run(peak_gigabytes).values())
+
+
+def labelled_memory(data):
+    yield "bytes a pixel, 4 classes", "grey", "RGB"
+    truth = blobs((2000, 2000), 4, 12, np.random.default_rng(0)).astype("i1")
+    noise = np.random.default_rng(0).integers(100, size=(*truth.shape, 3), dtype="u1")
+    colour = 40 * truth[..., None].astype("u1") + noise
+    for emission in ("gaussian", "context"):
+        model = HMRFSegmenter(emission=emission, random_state=0)
+        peaks = [
+            (time_and_peak(model.fit, image, truth)[1], time_and_peak(model.predict, image)[1])
+            for image in (colour[..., 0], colour)
+        ]
+        for call, row in zip(("fit", "predict"), np.transpose(peaks) / truth.size):
+            yield f"{emission}, {call}", *row
+
+
+def two_threads(data):
+    yield "one input", "seconds", "with `n_jobs=2`", "times as fast", "same result"
+    random = np.random.default_rng(0)
+    grey = four_classes(4000)
+    photograph = np.tile(retina(), (3, 3, 1))
+    volume = random.normal(np.pad(blobs((64,) * 3, 3, 4, random), (0, 192), "symmetric"), 0.5)
+    colour = crops(4000, 1)
+    mosaic, truth = make_mosaic(random_state=0)
+    context = HMRFSegmenter(emission="context", random_state=0).fit(mosaic, truth)
+    for name, estimator, method, X in [
+        ("4000 x 4000, noisy", HMRFSegmenter(4, random_state=0), "fit_predict", grey),
+        ("4233 x 4233, a photograph", HMRFSegmenter(3, random_state=0), "fit_predict", photograph),
+        ("256 x 256 x 256", HMRFSegmenter(3, ndim=3, random_state=0), "fit_predict", volume),
+        (
+            "3072 x 3072, context",
+            context,
+            "predict",
+            np.pad(mosaic, (0, 3072 - len(mosaic)), "symmetric"),
+        ),
+        ("4000 x 4000, `TextureFeatures`", TextureFeatures(), "fit_transform", colour),
+    ]:
+        times, results = [], []
+        for n_jobs in (1, 2):
+            call = getattr(estimator.set_params(n_jobs=n_jobs), method)
+            times.append(seconds(call, X, repeats=2))
+            results.append(call(X))
+        yield f"{name}, `{method}`", *times, times[0] / times[1], np.array_equal(*results)
+
+
+JOBS = {
+    "`TextureFeatures`": "TextureFeatures().fit_transform([data.coffee()])",
+    "inspection": "TextureAnomalyDetector().fit(np.split(data.brick(), 8)).predict([data.grass()])",
+    "without labels": "HMRFSegmenter(2, random_state=0).fit(data.coins())",
+    "with labels": "HMRFSegmenter(random_state=0).fit(*datasets.make_mosaic(random_state=0))",
+}
 
 
 def first_run(data):
-    yield "script", "seconds", "times the import of scikit-learn"
-    script = (
-        "from sklearn_mrf import *; from skimage.data import coffee; image = coffee();"
-        "TextureFeatures().fit_transform([image]); HMRFSegmenter(3).fit_predict(image)"
-    )
-    baseline = seconds(subprocess.check_call, [sys.executable, "-c", "import sklearn"])
-    with tempfile.TemporaryDirectory() as cache:
-        for name in ("first run", "later run"):
-            start = perf_counter()
-            subprocess.check_call(
-                [sys.executable, "-c", script], env=os.environ | {"NUMBA_CACHE_DIR": cache}
-            )
-            yield name, perf_counter() - start, (perf_counter() - start) / baseline
+    yield "times the import of scikit-learn", "first run", "later run"
+    imports = "import numpy as np; from skimage import data; from sklearn_mrf import datasets;"
+    for name, job in JOBS.items():
+        baseline = seconds(
+            subprocess.check_call, [sys.executable, "-c", "import sklearn"], repeats=2
+        )
+        command = [sys.executable, "-c", f"{imports} from sklearn_mrf import *; {job}"]
+        ratios = []
+        with tempfile.TemporaryDirectory() as cache:
+            for _ in range(2):
+                start = perf_counter()
+                subprocess.check_call(command, env=os.environ | {"NUMBA_CACHE_DIR": cache})
+                ratios.append((perf_counter() - start) / baseline)
+        yield f"{name} ({baseline:.1f} s)", *ratios
 
 
-BENCHMARKS = [large_images, many_files, dask_array, first_run]
+BENCHMARKS = [large_images, labelled_memory, two_threads, many_files, dask_array, first_run]
