@@ -8,7 +8,7 @@ import numpy as np
 from .._compile import Array
 from .._parallel import map_parts
 from ..images import Image
-from ..texture import runs
+from ..texture import bands
 from ._evidence import FINEST_EVIDENCE, Evidence, Finding, fuse
 from ._levels import build_levels
 from ._lines import line_responses
@@ -107,7 +107,7 @@ def _strongest(lines: Array, sizes: Array) -> Array:
         return (lines[:, slice(*rows)] / sizes[:, None, None]).max(axis=0)
 
     _, height, width = lines.shape
-    return np.concatenate(map_parts(of_rows, runs(0, height, 1 + _STRIP_PIXELS // width)))
+    return np.concatenate(map_parts(of_rows, bands(height, width, _STRIP_PIXELS)))
 
 
 def examine(image: Image, surface: Surface, ranges: Array) -> Finding:

@@ -20,7 +20,7 @@ from .features import (
     ring,
 )
 from .models import CARModel, GMRFModel, select_neighborhood
-from .moments import Layout, Offsets, combine, complete_pixels, offsets_of_order, runs
+from .moments import Layout, Offsets, bands, combine, complete_pixels, offsets_of_order, runs
 from .preprocessing import GaussianPyramid, KLTransform, Pyramid, count_levels, shortest_side
 
 __all__ = [
@@ -41,12 +41,6 @@ __all__ = [
 # For the rest of the package, and not public.
 __all__ += ["MAX_MODELLED", "Layout", "Offsets", "cosine_basis", "offsets_of_order"]
 __all__ += ["CHUNK", "DIRECTED", "SCALAR", "SIGNED", "STRIDE", "Rings", "ring"]
-__all__ += [
-    "combine",
-    "complete_pixels",
-    "cosine_components",
-    "count_levels",
-    "runs",
-    "shortest_side",
-]
+__all__ += ["bands", "combine", "complete_pixels", "runs"]
+__all__ += ["cosine_components", "count_levels", "shortest_side"]
 __all__ += ["check_texture", "check_units", "measure_units"]

@@ -15,7 +15,7 @@ from sklearn_mrf import (
     TextureFeatures,
 )
 from sklearn_mrf.images import _image, _pyramid, blur, check_image
-from sklearn_mrf.texture.features import _descriptor
+from sklearn_mrf.texture.features import _artefacts, _descriptor, _levels
 
 MAKERS = {
     "TextureFeatures": lambda n: TextureFeatures(n_jobs=n),
@@ -38,9 +38,12 @@ def test_threads_give_the_same_features(image, name):
 
 
 def test_the_size_of_the_parts_does_not_matter(colour, monkeypatch):
+    colour[30, 7] = 4095
     model = TextureFeatures(n_levels=2).fit([colour])
     whole = model.transform([colour])
     monkeypatch.setattr(_descriptor, "_PART", 300)
+    monkeypatch.setattr(_artefacts, "_BAND_PIXELS", 100)
+    monkeypatch.setattr(_levels, "_BAND_PIXELS", 50)
     assert_allclose(model.transform([colour]), whole, atol=1e-4)
 
 

@@ -10,7 +10,9 @@ import numpy as np
 from numba import uint64
 
 from ..._compile import Array, kernel
+from ..._parallel import map_parts
 from ...images import Image
+from ..moments import bands
 
 # A frame takes at most this share of a side. The step from it to the picture is this many times
 # the frame's own deviation, which leaves room for the ringing of JPEG.
@@ -23,6 +25,7 @@ _SPIKE_HEIGHT = 12
 _SPIKE_ISOLATION = 3
 # Spikes on more than this share of the pixels are the texture.
 _SPIKE_SHARE = 0.005
+_BAND_PIXELS = 2**17
 
 _RING = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
 
@@ -42,9 +45,7 @@ def without_artefacts(image: Image, planes: Array) -> Image | None:
     if top or bottom or left or right:
         return image.with_planes(image.planes[:, top : height - bottom, left : width - right])
 
-    roughness = np.zeros(image.shape, planes.dtype)
-    threshold = _SPIKE_HEIGHT * _measure_roughness(planes, roughness)
-    spikes = np.flatnonzero(roughness > threshold)
+    spikes = _roughest_pixels(planes)
     if image.valid is not None:
         spikes = spikes[image.valid.flat[spikes]]
     if not len(spikes):
@@ -57,6 +58,18 @@ def without_artefacts(image: Image, planes: Array) -> Image | None:
     values = image.planes.reshape(image.n_channels, -1).copy()
     values[:, spikes[is_isolated]] = values[:, neighbours[is_isolated]].mean(axis=-1)
     return image.with_planes(values.reshape(image.planes.shape))
+
+
+def _roughest_pixels(planes: Array) -> Array:
+    """Return the flat indices of the pixels that are rough enough to be spikes."""
+    _, height, width = planes.shape
+    roughness = np.zeros((height, width), planes.dtype)
+
+    def measure(rows: tuple[int, int]) -> float:
+        return _measure_roughness(planes, *rows, roughness)
+
+    threshold = _SPIKE_HEIGHT * sum(map_parts(measure, bands(height, width, _BAND_PIXELS)))
+    return np.flatnonzero(roughness > threshold / roughness.size)
 
 
 @kernel
@@ -77,17 +90,19 @@ def _frame_width(flat: Array, first: int, inward: int, along: int, n_lines: int,
                 scatter += difference * difference / n
             step += (total / n) ** 2
         # It is a step if it matters beside the image's variance, and most of the line takes it.
-        if line > 0 and step > max(_FRAME_STEP**2 * frame_variance, 0.25, scatter / 2):
+        is_step = step > _FRAME_STEP**2 * frame_variance and step > 0.25 and step > scatter / 2
+        if line > 0 and is_step:
             return line
-        frame_variance = max(frame_variance, scatter)
+        if scatter > frame_variance:
+            frame_variance = scatter
         if frame_variance > 1:
             break
     return 0
 
 
 @kernel
-def _measure_roughness(planes: Array, out: Array) -> float:
-    """Write each pixel's distance from the mean of its four neighbours, and return the mean.
+def _measure_roughness(planes: Array, first: int, stop: int, out: Array) -> float:
+    """Write each pixel's distance from its four neighbours' mean in some rows. Return their sum.
 
     The image is mirrored at its edges, and `out` holds zeros.
     """
@@ -96,8 +111,8 @@ def _measure_roughness(planes: Array, out: Array) -> float:
     one: Any = uint64(1)
     n_inner: Any = uint64(width - 2)
     total = 0.0
-    for i in range(height):
-        up = abs(i - 1)
+    for i in range(first, stop):
+        up = i - 1 if i else 1
         down = i + 1 if i + 1 < height else i - 1
         for c in range(n_channels):
             for left in range(n_inner):
@@ -105,7 +120,9 @@ def _measure_roughness(planes: Array, out: Array) -> float:
                 beside = planes[c, i, left] + planes[c, i, j + one]
                 around = quarter * (beside + planes[c, up, j] + planes[c, down, j])
                 out[i, j] += (planes[c, i, j] - around) ** 2
-            for edge, inner in ((0, 1), (width - 1, width - 2)):
+            for side in range(2):
+                edge = side * (width - 1)
+                inner = edge + 1 - 2 * side
                 beside = planes[c, i, inner] + planes[c, i, inner]
                 around = quarter * (beside + planes[c, up, edge] + planes[c, down, edge])
                 out[i, edge] += (planes[c, i, edge] - around) ** 2
@@ -114,7 +131,7 @@ def _measure_roughness(planes: Array, out: Array) -> float:
             out[i, j] = np.sqrt(out[i, j])
             row_total += out[i, j]
         total += row_total
-    return total / out.size
+    return total
 
 
 @kernel

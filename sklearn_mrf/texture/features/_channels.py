@@ -40,10 +40,12 @@ def opponent_channels(image: Image, dtype: type) -> Channels:
     # Grey saved as RGB leaves only rounding in its contrasts.
     variances = [v * (v > RANK_TOLERANCE * sum(variances)) for v in variances]
     unit = math.sqrt(sum(variances)) or 1.0
-    for row, variance in zip(values[:MAX_MODELLED], variances):
-        row *= (variance > 0) / unit
+    values = values[:MAX_MODELLED]
+    gains: Array = np.array([[(v > 0) / unit] for v in variances[:MAX_MODELLED]], dtype)
+    parts = [values[:, first:stop] for first, stop in runs(0, values.shape[1])]
+    map_parts(lambda part: np.multiply(part, gains, out=part), parts)
     spreads = [math.log(math.sqrt(v) + FLOOR * unit) + math.log(scale) for v in variances]
-    planes = values[:MAX_MODELLED].reshape(-1, *image.shape)
+    planes = values.reshape(-1, *image.shape)
     means = cosine_basis(image.n_channels) @ image.mean
     return Channels(planes, math.log(unit * scale), np.array([*means, *spreads]))
 

@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._compile import Array
+from ..._parallel import map_parts
 from ...images import blur
-from ..moments import complete_pixels
+from ..moments import bands, complete_pixels
+
+_BAND_PIXELS = 2**14  # of a halved level, whose steps stay in cache
 
 
 class Level(NamedTuple):
@@ -59,6 +62,15 @@ class Level(NamedTuple):
 
 def _halve(blurred: Array) -> Array:
     """Keep every second pixel, or the mean of each two: either way centred, so turns commute."""
-    x = blurred[:, 1:-1, 1:-1]
-    x = x[:, ::2] if x.shape[1] % 2 else (x[:, ::2] + x[:, 1::2]) / 2
-    return x[..., ::2] if x.shape[2] % 2 else (x[..., ::2] + x[..., 1::2]) / 2
+    inner = blurred[:, 1:-1, 1:-1]
+    n_channels, height, width = inner.shape
+    halved = np.empty((n_channels, (height + 1) // 2, (width + 1) // 2), blurred.dtype)
+
+    def fill(rows: tuple[int, int]) -> None:
+        first, stop = rows
+        x = inner[:, 2 * first : 2 * stop]
+        x = x[:, ::2] if height % 2 else (x[:, ::2] + x[:, 1::2]) / 2
+        halved[:, first:stop] = x[..., ::2] if width % 2 else (x[..., ::2] + x[..., 1::2]) / 2
+
+    map_parts(fill, bands(halved.shape[1], halved.shape[2], _BAND_PIXELS))
+    return halved

@@ -1,6 +1,6 @@
 """The one statistic behind every model: sums of products of a pixel and its neighbours."""
 
-from ._kernels import combine, mix_channels, runs, standardise
+from ._kernels import bands, combine, mix_channels, runs, standardise
 from ._lagged import Moments, channel_covariance, lagged_moments, unit_scale
 from ._layout import Layout, complete_pixels, wrap_around
 from ._neighborhoods import (
@@ -22,6 +22,7 @@ __all__ = [
     "Offsets",
     "Tiles",
     "add_products",
+    "bands",
     "channel_covariance",
     "check_neighborhood",
     "cholesky",

@@ -19,6 +19,11 @@ def runs(first: int, stop: int, length: int = _PART) -> list[tuple[int, int]]:
     return [(start, min(start + length, stop)) for start in range(first, stop, length)]
 
 
+def bands(height: int, width: int, n_pixels: int) -> list[tuple[int, int]]:
+    """Cut an image's rows into runs of about `n_pixels`."""
+    return runs(0, height, 1 + n_pixels // max(width, 1))
+
+
 @exact_kernel  # free to reorder, the compiler would divide every value
 def standardise(planes: Array, mean: Array, scale: Array, first: int, out: Array) -> None:
     """Write ``(planes - mean) / scale`` from pixel `first` on, and 0 for nodata and outside."""
