@@ -127,9 +127,14 @@ def estimate_gain(model: Model, sites: Sites) -> Array | None:
             return None
         to_beat = run(None, 2).objective + WORTHWHILE
     starts = [_expose(flat, sites, classes), _expose(flat.of_one_class(sites), sites, classes)]
-    fit = max((run(start, TRIAL_STEPS) for start in starts), key=lambda fit: fit.objective)
-    if not fit.converged and fit.objective > to_beat:
-        fit = run(fit.shading, stopping.max_iter, fit.responsibilities)
+    trials = [run(start, TRIAL_STEPS) for start in starts]
+    if all(trial.objective <= to_beat for trial in trials):
+        return None
+    fits = [
+        trial if trial.converged else run(trial.shading, stopping.max_iter, trial.responsibilities)
+        for trial in trials
+    ]
+    fit = max(fits, key=lambda fit: fit.objective)
     assert fit.shading is not None
     return fit.shading.coefficients[0] if fit.objective > to_beat else None
 

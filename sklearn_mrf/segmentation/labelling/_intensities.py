@@ -15,6 +15,7 @@ from ..._compile import Array
 from ...images import Image
 
 _SAMPLED_PIXELS = 2**16
+_CHECKED = 2**13  # of those, to tell whether an image is in range
 _TAIL = 0.001  # the share of an image's pixels at each end that its range leaves out
 _MARGIN = 0.5  # how far most pixels may lie outside the training range, as a share of its width
 _DWARFED = 32  # an image with this many times smaller values is in other units
@@ -52,7 +53,7 @@ class Intensities(NamedTuple):
         gain = 1.0
         if self.profile is not None and (found := _histogram(pixels.mean(axis=0))):
             gain = float(np.exp(_align(found, self.profile) - self.level))
-        if pixels.size and self._is_outside(pixels / gain):
+        if pixels.size and self._is_outside(pixels[:, :: pixels.shape[1] // _CHECKED | 1] / gain):
             low, high = _range(pixels)
             raise ValueError(
                 f"{name} has values from {low.min():.4g} to {high.max():.4g}, but the training "

@@ -80,8 +80,10 @@ def find_classes(
         return search.shaded(sites, shading)
     shaded = search.at_most(TRIAL_STEPS).shaded(sites, shading)
     even = search.evenly(sites)
-    if not shaded.fit.converged and _is_better(sites, shaded, even):
-        fit = search.em(sites, shaded.fit.responsibilities, shaded.fit.shading)
+    n_left = settings.stopping.max_iter - shaded.fit.n_iter
+    if n_left and not shaded.fit.converged and _is_better(sites, shaded, even):
+        fit = search.at_most(n_left).em(sites, shaded.fit.responsibilities, shaded.fit.shading)
+        fit = fit._replace(n_iter=shaded.fit.n_iter + fit.n_iter)
         if even.fit.converged and not fit.converged:
             return even  # a gain that never comes to rest follows the objects, not the light
         shaded = search.with_gains(sites, fit, shaded)
