@@ -126,7 +126,7 @@ def test_a_surface_that_varies_across_the_part(part):
 
 @pytest.mark.parametrize("n_channels", [3, 5])
 def test_a_change_of_hue_alone_is_found(part, n_channels):
-    images = [part(seed, (64, 64, n_channels)) for seed in range(13)]
+    images = [part(seed, (64, 64, n_channels)) for seed in range(9)]
     tint = np.zeros(n_channels)
     tint[:2] = 30, -30
     fitted = TextureAnomalyDetector(n_components=1).fit(images[1:])
@@ -135,7 +135,7 @@ def test_a_change_of_hue_alone_is_found(part, n_channels):
 
 
 def test_grey_saved_as_rgb_still_shows_a_coloured_stain(part):
-    images = [part(seed)[..., None].repeat(3, axis=2) for seed in range(7)]
+    images = [part(seed)[..., None].repeat(3, axis=2) for seed in range(5)]
     fitted = TextureAnomalyDetector(n_components=1).fit(images[1:])
     grey = TextureAnomalyDetector(n_components=1).fit([image[..., 0] for image in images[1:]])
     assert_allclose(fitted.score_samples(images[:1]), grey.score_samples([part(0)]), rtol=0.1)

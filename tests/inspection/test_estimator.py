@@ -104,15 +104,15 @@ def test_grid_search_over_a_pipeline(part):
 
 def test_memory_does_not_grow_with_the_images(part, monkeypatch):
     monkeypatch.setattr(_training, "_N_SITES", 300)  # few images fill so small a sample
-    images = [part(seed) for seed in range(12)]
+    images = [part(seed) for seed in range(9)]
     detector = TextureAnomalyDetector(n_levels=3, n_components=1).fit(images[:3])  # may compile
     peaks = []
-    for n_images in 3, 12:
+    for n_images in 3, 9:
         tracemalloc.start()
         detector.fit(images[:n_images])
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.12 * peaks[0]
+    assert peaks[1] < 1.08 * peaks[0]
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,7 @@ def test_a_fitted_transformer_is_used_as_it_is(grey, regions):
     assert_allclose(table[3], model.transform([grey[:20, :25]])[0])
 
 
+@pytest.mark.usefixtures("few_changes")
 def test_no_region_or_only_tiny_ones(grey):
     tiny = np.zeros(grey.shape, int)
     assert region_features(grey, tiny, GMRFFeatures(1)).shape == (0, 3)

@@ -92,6 +92,7 @@ def test_with_nodata_a_typical_middle_stands_for_the_image(random):
 @pytest.mark.parametrize("invariance", [None, "illumination"])
 @pytest.mark.parametrize("place", [(20, 20), (0, 7), (39, 45), (5, 5, 1)])
 @pytest.mark.parametrize("value", [4095, -1e9])
+@pytest.mark.usefixtures("few_changes")
 def test_a_spike_is_replaced_by_its_neighbours_mean(colour, invariance, place, value):
     row, column = place[:2]
     around = np.pad(colour, [(1, 1), (1, 1), (0, 0)], "reflect")[row : row + 3, column : column + 3]

@@ -20,6 +20,8 @@ from sklearn_mrf.texture.features._rings import STRIDE, Rings, ring
 BOTH = ("illumination", "rotation")
 VARIANTS = [None, *BOTH, BOTH]
 
+pytestmark = pytest.mark.usefixtures("few_changes")
+
 
 def assert_same_features(invariance, first, second, atol):
     assert_allclose(*fitted(invariance, first.shape[2]).transform([first, second]), atol=atol)

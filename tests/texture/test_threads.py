@@ -1,5 +1,7 @@
 """One image is cut into parts, which change nothing, and which threads share."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -42,7 +44,7 @@ def test_the_size_of_the_parts_does_not_matter(colour, monkeypatch):
     model = TextureFeatures(n_levels=2).fit([colour])
     whole = model.transform([colour])
     monkeypatch.setattr(_descriptor, "_PART", 300)
-    monkeypatch.setattr(_artefacts, "_BAND_PIXELS", 100)
+    monkeypatch.setattr(_artefacts, "bands", partial(_artefacts.bands, n_pixels=100))
     monkeypatch.setattr(_levels, "_BAND_PIXELS", 50)
     assert_allclose(model.transform([colour]), whole, atol=1e-4)
 

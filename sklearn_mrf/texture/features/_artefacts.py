@@ -10,9 +10,8 @@ import numpy as np
 from numba import uint64
 
 from ..._compile import Array, kernel
-from ..._parallel import map_parts
 from ...images import Image
-from ..moments import bands
+from ..moments import bands, sum_parts
 
 # A frame takes at most this share of a side. The step from it to the picture is this many times
 # the frame's own deviation, which leaves room for the ringing of JPEG.
@@ -25,7 +24,6 @@ _SPIKE_HEIGHT = 12
 _SPIKE_ISOLATION = 3
 # Spikes on more than this share of the pixels are the texture.
 _SPIKE_SHARE = 0.005
-_BAND_PIXELS = 2**17
 
 _RING = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
 
@@ -68,7 +66,7 @@ def _roughest_pixels(planes: Array) -> Array:
     def measure(rows: tuple[int, int]) -> float:
         return _measure_roughness(planes, *rows, roughness)
 
-    threshold = _SPIKE_HEIGHT * sum(map_parts(measure, bands(height, width, _BAND_PIXELS)))
+    threshold = _SPIKE_HEIGHT * sum_parts(measure, bands(height, width))
     return np.flatnonzero(roughness > threshold / roughness.size)
 
 

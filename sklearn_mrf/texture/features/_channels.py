@@ -10,7 +10,7 @@ from ..._compile import Array
 from ..._linalg import RANK_TOLERANCE, whitening
 from ..._parallel import map_parts
 from ...images import Image
-from ..moments import combine, runs, standardise
+from ..moments import combine, runs, standardise, sum_parts
 
 MAX_MODELLED = 3
 MAX_REPORTED = 16  # the components whose mean and spread are features
@@ -56,8 +56,8 @@ def cosine_components(image: Image, dtype: type) -> tuple[Array, Array, float]:
     They are (components, pixels), in units of the largest spread, and 0 at nodata.
     """
     basis: Array = cosine_basis(image.n_channels).astype(dtype)
-    unit = float(image.spread.max()) or 1.0
-    scale = np.where(image.spread, unit, np.inf)
+    unit = max(image.spread.tolist()) or 1.0
+    scale = np.array([unit if spread else np.inf for spread in image.spread.tolist()])
     planes = image.planes.reshape(image.n_channels, -1)
     values = np.empty((len(basis), planes.shape[1]), basis.dtype)
     zeros = np.zeros(len(basis), basis.dtype)
@@ -72,7 +72,7 @@ def cosine_components(image: Image, dtype: type) -> tuple[Array, Array, float]:
             squares += np.vecdot(values[:, first:stop], values[:, first:stop])
         return squares
 
-    return values, np.add.reduce(map_parts(project, runs(0, planes.shape[1]))), unit
+    return values, sum_parts(project, runs(0, planes.shape[1])), unit
 
 
 def white_channels(image: Image) -> Channels:

@@ -13,10 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._compile import Array, aligned_empty
-from ..._parallel import map_parts
 from ...images import Image
 from ..models import TooSmallError
-from ..moments import TILE_SIZE, Tiles, add_products, offsets_of_order, runs
+from ..moments import TILE_SIZE, Tiles, add_products, offsets_of_order, runs, sum_parts
 from ._artefacts import without_artefacts
 from ._channels import (
     FLOOR,
@@ -65,7 +64,9 @@ class _Gaussian:
     ) -> None:
         plan = Tiles.symmetric(len(rows[0]))
         self.tiles = plan.starts(STRIDE * np.array(rows))
-        self.products, self.totals = plan.products, plan.totals()
+        # Each product, and the means of its two rows: (3, rows, rows).
+        totals = plan.totals()
+        self.entries = np.array(np.broadcast_arrays(plan.products, totals[:, None], totals))
         self.n_sets = len(rows)
         self.pools = pools
         self.restore = restore  # from the rows to the values that are modelled
@@ -73,15 +74,16 @@ class _Gaussian:
 
     def describe(self, moments: Array, ridge: float, log_unit: float) -> tuple[Array, list[Array]]:
         """Return each level's means and pooled log-covariance, from the means over its tiles."""
-        moments = moments.reshape(len(moments), self.n_sets, -1)
-        means = moments.take(self.totals, axis=2)[:, :, None]
-        covariance = (moments.take(self.products, axis=2) - means * means.mT).sum(axis=1)
+        entries = moments.reshape(len(moments) * self.n_sets, -1).take(self.entries, axis=1)
+        covariance = entries[:, 0] - entries[:, 1] * entries[:, 2]
+        if self.n_sets > 1:
+            covariance = covariance.reshape(len(moments), -1, *covariance.shape[1:]).sum(axis=1)
         if self.restore is not None:
             covariance = self.restore @ covariance @ self.restore.T
         variances, axes = np.linalg.eigh(covariance)
         log_variances = np.log(np.abs(variances) + ridge) + 2 * log_unit
         logarithm = (axes * log_variances[:, None]) @ axes.mT
-        return means[:, 0, 0], [pool(logarithm) for pool in self.pools]
+        return entries[:: self.n_sets, 2, 0], [pool(logarithm) for pool in self.pools]
 
 
 def _field_rows(n_groups: int, width: int, n_directions: int, illumination: bool) -> list[_Row]:
@@ -229,7 +231,7 @@ class Descriptor:
                 add_products(buffer.reshape(-1), self.tiles, stop - start, sums)
             return sums
 
-        sums = np.add.reduce(map_parts(add_up, runs(first, last, _PART)))
+        sums = sum_parts(add_up, runs(first, last, _PART))
         return [size[0, 0] for size in sizes], sums / count
 
     def _features(self, channels: Channels, contrasts: Array, moments: Array) -> Array:

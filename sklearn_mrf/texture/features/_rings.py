@@ -12,8 +12,7 @@ import numpy as np
 from numba import uint64
 
 from ..._compile import Array, Real, aligned_empty, inner_kernel, kernel
-from ..._parallel import map_parts
-from ..moments import runs
+from ..moments import runs, sum_parts
 
 # The rows that `Rings.fill` writes for each group of channels, in this order.
 DIRECTED = ("slope", "bend")  # a row for each direction
@@ -67,7 +66,7 @@ class Rings:
             return totals
 
         parts = runs(first, stop, CHUNK) if self.is_round else runs(first, stop)
-        return np.add.reduce(map_parts(add_up, parts)) / count
+        return sum_parts(add_up, parts) / count
 
     def fill(self, first: int, stop: int, sizes: Array, out: Array) -> None:
         """Write the fields of up to CHUNK pixels, times `keep`, to flat (groups, rows, STRIDE).

@@ -1,6 +1,6 @@
 """The one statistic behind every model: sums of products of a pixel and its neighbours."""
 
-from ._kernels import bands, combine, mix_channels, runs, standardise
+from ._kernels import combine, mix_channels, standardise
 from ._lagged import Moments, channel_covariance, lagged_moments, unit_scale
 from ._layout import Layout, complete_pixels, wrap_around
 from ._neighborhoods import (
@@ -13,6 +13,7 @@ from ._neighborhoods import (
 )
 from ._products import TILE_SIZE, Tiles, add_products
 from ._regression import cholesky, factorise, regress
+from ._runs import bands, runs, sum_parts
 
 __all__ = [
     "TILE_SIZE",
@@ -36,6 +37,7 @@ __all__ = [
     "regress",
     "runs",
     "standardise",
+    "sum_parts",
     "turn",
     "unit_scale",
     "wrap_around",

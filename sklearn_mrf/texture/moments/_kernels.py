@@ -9,19 +9,9 @@ from numba import uint64
 
 from ..._compile import Array, exact_kernel, kernel
 from ..._parallel import map_parts
+from ._runs import runs
 
 _BLOCK = 1024  # pixels, whose terms stay in cache
-_PART = 2**17  # pixels, which outweigh the cost of handing them to a thread
-
-
-def runs(first: int, stop: int, length: int = _PART) -> list[tuple[int, int]]:
-    """Cut a range of flat pixels into runs of at most `length`, each as its first and its stop."""
-    return [(start, min(start + length, stop)) for start in range(first, stop, length)]
-
-
-def bands(height: int, width: int, n_pixels: int) -> list[tuple[int, int]]:
-    """Cut an image's rows into runs of about `n_pixels`."""
-    return runs(0, height, 1 + n_pixels // max(width, 1))
 
 
 @exact_kernel  # free to reorder, the compiler would divide every value

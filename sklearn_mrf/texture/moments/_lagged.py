@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._compile import Array
-from ..._parallel import map_parts
 from ...images import Image
 from ._kernels import gather, standardise
 from ._layout import wrap_around
 from ._neighborhoods import Offsets
 from ._plans import Plan, Strip, make_plan, plan_without_nodata
 from ._products import TILE_SIZE, add_products
+from ._runs import sum_parts
 from ._wide import wide_moments
 
 # From this many offsets and terms, a Fourier transform is the faster way to the lags.
@@ -53,9 +53,7 @@ def lagged_moments(
         plan = make_plan(*arguments, image.valid)
     scale = unit_scale(image)
     flat = planes.reshape(len(planes), -1)
-    sums, *others = map_parts(partial(_sum_strips, plan, flat, image.mean, scale), plan.parts)
-    for other in others:
-        sums += other
+    sums = sum_parts(partial(_sum_strips, plan, flat, image.mean, scale), plan.parts)
     matrices = sums.take(plan.added) - sums.take(plan.taken)
     width = plan.squares.shape[-1]
     squares = matrices[0, :, -width:, -width:] if toroidal else sums.take(plan.squares)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._compile import Array
-from ._kernels import runs
 from ._layout import Layout, complete_pixels, round_up
 from ._neighborhoods import Offsets
 from ._products import SIDE, TILE_SIZE, Tiles
+from ._runs import runs
 
 # The values that are held at once, to stay in cache: of the image, and of gathered windows.
 _STRIP_VALUES = 2**16
