@@ -29,7 +29,7 @@ class Mixture(NamedTuple):
 
 def fit_mixture(sites: Array, n_components: int, seed: int) -> Mixture:
     """Fit up to `n_components` Gaussians to (n_sites, n_statistics)."""
-    # These would take a third of the time to import the package.
+    # These are slow to import, and no other job needs them.
     from sklearn.cluster import kmeans_plusplus
     from sklearn.mixture import GaussianMixture
 
@@ -74,8 +74,7 @@ def distances(mixture: Mixture, statistics: Array) -> Array:
 
 def _deviances(mixture: Mixture, sites: Array) -> Array:
     n_components, n_statistics = mixture.centres.shape
-    white = (mixture.factors.reshape(-1, n_statistics) @ sites).reshape(
-        n_components, n_statistics, -1
-    )
+    stacked = mixture.factors.reshape(-1, n_statistics) @ sites
+    white = stacked.reshape(n_components, n_statistics, -1)
     white -= mixture.centres[:, :, None]
     return (np.einsum("kij,kij->kj", white, white) + mixture.costs[:, None]).min(axis=0)

@@ -81,7 +81,7 @@ def test_camera_keeps_the_other_invariances_exact(colour, random):
     assert_allclose(*model.transform([colour, changed]), atol=1e-7)
 
 
-def test_with_nodata_a_typical_middle_stands_for_the_image(random):
+def test_with_nodata_a_solid_middle_stands_for_the_image(random):
     image = random.random((300, 400))
     image[::9, ::9] = np.nan
     assert middle_part(check_image(image), 2).shape == (256, 256)

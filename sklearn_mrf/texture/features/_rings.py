@@ -3,7 +3,8 @@
 They are residuals of intrinsic autoregressions, whose weights are fixed and sum to 1. Dividing
 them by the local contrast leaves the shape of the texture, with light tails.
 
-The kernels take a ring as crosses, of four points that are a quarter turn apart.
+The kernels take a ring as crosses, of four points that are a quarter turn apart. A group's first
+channel has loops of its own: with a test for it inside them, they would not vectorise.
 """
 
 from functools import cache, lru_cache
@@ -163,6 +164,7 @@ def _lengthen(out: Array, at: int, value: Real) -> None:
 def _add_sizes(
     data: Array, first: int, starts: Array, crosses: Crosses, keep: Array, work: Array, out: Array
 ) -> None:
+    """Add each group's local contrasts and pixels' lengths to `out` (groups, 2)."""
     real = data.dtype.type
     share = real(0.25 / len(crosses))
     for group in range(len(starts)):

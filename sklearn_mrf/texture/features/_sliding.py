@@ -4,6 +4,7 @@ Each product has a row of column sums, which gains a row of pixels and loses one
 moves down. So neither time nor memory depends on the window's size.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -154,15 +155,14 @@ def sliding_parameters(image: Image, model: Model, window: int, stride: int, out
     width = model.width(len(scale))
     of_models = np.split(out, model.directions * len(scale) // width)
     completes = [windows.complete(direction) for direction in range(model.directions)]
+    running_sums = partial(_RunningSums, windows.data, window=window, stride=stride)
 
     def fill(band: tuple[int, int]) -> None:
         parts = iter(of_models)
         for direction, (offsets, complete) in enumerate(zip(model.windows, completes)):
             for starts, units in zip(windows.starts(direction), scale.reshape(-1, width, 1)):
-                pixels = _RunningSums(
-                    windows.data, starts[-width:], valid, [(0, 0)], window, stride
-                )
-                terms = _RunningSums(windows.data, starts, complete, offsets, window, stride)
+                pixels = running_sums(starts[-width:], valid, [(0, 0)])
+                terms = running_sums(starts, complete, offsets)
                 _fill(next(parts), band, stride, pixels, terms, units, model)
 
     map_parts(fill, runs(0, out.shape[1], -(-_BAND * window // stride)))

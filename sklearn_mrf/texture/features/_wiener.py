@@ -29,6 +29,7 @@ from ._changes import (
 
 _MAX_IMAGES = 200
 _MAX_CHANGES_AN_IMAGE = 24
+_SOLID_SHARE = 0.95
 # A feature that varies by less than this, in units of logarithms, holds only rounding.
 _ROUNDING = 1e-5
 
@@ -70,8 +71,8 @@ def middle_part(image: Image, n_levels: int) -> Image:
     side = max(256, 32 * 2 ** (n_levels - 1))
     top, left = (max(0, size - side) // 2 for size in image.shape)
     part = image.with_planes(image.planes[:, top : top + side, left : left + side])
-    is_typical = part.mask().mean() >= 0.9 * image.mask().mean()  # a ring's middle is empty
-    return part if is_typical else image
+    # With much nodata, the middle alone may leave a coarse level too few pixels.
+    return part if part.mask().mean() >= _SOLID_SHARE else image
 
 
 def learn(
