@@ -31,6 +31,7 @@ _EM_STEPS = 15
 _POOLING_WITH_LABELS = 1e-3
 _POOLING_WITHOUT_LABELS = 1e-2
 _VARIANCE_FLOOR = 1e-6  # of the whole image's
+_SPIKE = 1e-10  # the variance of a class of one value, likewise
 _LARGEST_VALUE = 1e9  # in deviations; the square of an absurd value must stay finite
 
 
@@ -135,6 +136,17 @@ class GaussianEmission(BaseEstimator):
             self.component_weights_, self.component_means_, self.component_covariances_
         )
         return class_scores(white, stacked)
+
+    def _insert_constant(self, index: int, value: Array) -> None:
+        """Add a class that has this value (n_values,) and no other."""
+        weights = np.eye(self.component_weights_.shape[1])[0]
+        mean = self._whiten(value[None])[:, 0]
+        spike = _SPIKE * np.eye(len(mean))
+        stacked = self.component_weights_, self.component_means_, self.component_covariances_
+        parts = zip(stacked, (weights, mean, spike))
+        self._store(Mixture(*(np.insert(old, index, new, axis=0) for old, new in parts)))
+        self.means_: Array = np.insert(self.means_, index, value, axis=0)
+        self.covariances_: Array = np.insert(self.covariances_, index, 0, axis=0)
 
     def _sizes(self, automatic: tuple[int, ...]) -> tuple[int, ...]:
         if is_auto(self.n_components):

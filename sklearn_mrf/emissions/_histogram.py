@@ -14,6 +14,7 @@ from ._mixtures import weighted_moments
 _BIN = 0.25  # in normal deviations, so that the tails have bins of their own
 _FEWEST_SITES = 10  # in the outermost bins
 _GAP = 0.1  # of the range
+_SPIKE = 1e-10  # how much less likely a class is to have the very value of a constant one
 _PRIOR_SITES = 1.0  # in each bin, shared among the classes
 
 
@@ -90,6 +91,19 @@ class HistogramEmission(BaseEstimator):
             with np.errstate(divide="ignore"):
                 scores += np.log(table).take(np.searchsorted(edges, values), axis=1)
         return scores.T
+
+    def _insert_constant(self, index: int, value: Array) -> None:
+        """Add a class that has this value (n_values,) and no other, in bins of its own."""
+        for column, at in enumerate(value):
+            edges = self.edges_[column]
+            place = np.searchsorted(edges, at)
+            self.edges_[column] = np.insert(edges, place, [np.nextafter(at, -np.inf), at])
+            table = self.probabilities_[column]
+            table = np.insert(table, [place, place], table[:, [place]] * [1, _SPIKE], axis=1)
+            own = np.arange(table.shape[1]) == place + 1
+            self.probabilities_[column] = np.insert(table, index, own, axis=0)
+        self.means_ = np.insert(self.means_, index, value, axis=0)
+        self.covariances_ = np.insert(self.covariances_, index, 0, axis=0)
 
 
 def _find_edges(values: Array) -> Array:

@@ -62,7 +62,14 @@ def _square_distances(X: Array, whiten: Array, shifts: Array, white: Array, out:
                 shift = shifts[m, i]
                 for j in range(n):
                     white[j] = -shift
-                for k in range(i):
+                for k in range(0, i - 3, 4):  # four at once, to store less often
+                    a, b = whiten[m, i, k], whiten[m, i, k + 1]
+                    c, d = whiten[m, i, k + 2], whiten[m, i, k + 3]
+                    for j in range(n):
+                        p = first + j
+                        pair = a * X[k, p] + b * X[k + 1, p]
+                        white[j] += pair + c * X[k + 2, p] + d * X[k + 3, p]
+                for k in range(i - i % 4, i):
                     factor = whiten[m, i, k]
                     for j in range(n):
                         white[j] += factor * X[k, first + j]

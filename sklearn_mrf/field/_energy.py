@@ -37,6 +37,12 @@ class Energy(NamedTuple):
         """Return the energy with another beta. The two share their arrays."""
         return self._replace(beta=float(beta))
 
+    def without(self, label: int) -> "Energy":
+        """Return the energy of the sites whose best class is another, up to a constant."""
+        keep = self.graph.gather(self.best) != label
+        scores = self.graph.gather(self.scores).compress(keep, axis=1).T
+        return make_energy(self.graph.subgraph(keep), self.n_classes, scores.__getitem__, self.beta)
+
     def clamp(self, labels: Array) -> None:
         """Rule out, in place, every other class where `labels` (n_slots,) is not negative."""
         known = (labels >= 0) & self.graph.valid

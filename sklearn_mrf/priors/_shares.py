@@ -20,6 +20,7 @@ class Prior(NamedTuple):
     contrast: float = 0.0  # that `beta` was learned with
     least_beta: float = 0.0  # where it is estimated
     most_beta: float = np.inf  # likewise
+    mask: int | None = None  # a class of one value, which has no say in what is estimated
 
     @classmethod
     def uniform(cls, n_classes: int) -> "Prior":

@@ -114,3 +114,12 @@ def test_component_scores_are_scipys(random, n_values):
         expected = multivariate_normal(mean, covariance).logpdf(X.T) + np.log(weight)
         assert_allclose(normal[m], expected)
         assert np.ptp(student[m] - multivariate_t(mean, covariance, 4).logpdf(X.T)) < 1e-9
+
+
+def test_a_photograph_keeps_its_detail():
+    """Its colours vary far from normally, which is no reason to doubt them."""
+    image = data.coffee()[::2, ::2]
+    model = HMRFSegmenter(3, random_state=0).fit(image)
+    unsmoothed = model.log_likelihood(image).argmax(axis=-1)
+    assert model.beta_ < 3
+    assert np.mean(model.labels_ == unsmoothed) > 0.93

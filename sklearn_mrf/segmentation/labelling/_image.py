@@ -75,9 +75,10 @@ def survey_image(model: Model, image: Image, atlas: Array | None) -> Scene:
 
 
 def describe(model: Model, image: Image, atlas: Array | None, frame: Frame) -> Grid:
-    """Return the sites of a chunk, without its frame of nodata."""
+    """Return the sites of a chunk, without its frame of nodata or a mask."""
     image, box, frame = _crop(model, image, frame)
-    return make_grid(model.emission, image, model.block, _part(atlas, box), frame)
+    grid = make_grid(model.emission, image, model.block, _part(atlas, box), frame)
+    return grid.without(model.mask_value)
 
 
 def log_likelihood(model: Model, image: Image) -> Array:
@@ -118,7 +119,7 @@ def _score(
 def find_scene(model: Model, grid: Grid, image: Image) -> Scene:
     if not needs_sample(model):
         return Scene()
-    sample = draw_sample(model.emission, grid, model.block)
+    sample = draw_sample(model.emission, grid.without(model.mask_value), model.block)
     return survey(model, [sample], model.reader.geometry(image))
 
 

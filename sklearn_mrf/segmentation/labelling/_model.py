@@ -66,6 +66,12 @@ class Model(NamedTuple):
         return isinstance(self.settings.beta, str)
 
     @property
+    def mask_value(self) -> Array | None:
+        if self.prior.mask is None:
+            return None
+        return self.emission.means_[self.prior.mask]  # type: ignore[attr-defined]
+
+    @property
     def alignment(self) -> int:
         return alignment(self.emission, self.block)
 

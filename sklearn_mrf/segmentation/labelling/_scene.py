@@ -119,6 +119,8 @@ def choose_smoothing(model: Model, energy: Energy | None) -> Smoothing:
         return Smoothing(model.prior.beta, model.prior.temperature)
     if energy is None:  # there are no sites
         return Smoothing(0.0)
+    if model.prior.mask is not None:
+        energy = energy.without(model.prior.mask)
     smoothing = model.settings.smoothing(energy)
     if model.settings.is_textbook:
         return smoothing

@@ -48,6 +48,13 @@ class Grid(NamedTuple):
         planes[:, self.valid] = X.T
         return planes
 
+    def without(self, value: Array | None) -> "Grid":
+        """Return the grid in which the sites that have this value (n_values,) are invalid."""
+        if value is None:
+            return self
+        differs = np.logical_or.reduce([plane != at for plane, at in zip(self.planes(), value)])
+        return self._replace(valid=self.valid & differs)
+
     def thinned(self, stride: int) -> "Grid":
         """Return every `stride`-th site along each axis, unless none of those is valid."""
         kept = (slice(None, None, stride),) * self.valid.ndim

@@ -7,11 +7,10 @@ import numpy as np
 from ..._compile import Array
 from ..._parameters import is_auto
 from ...emissions import Emission, GaussianEmission, HistogramEmission, fit_to_responsibilities
-from ...field import make_energy
 from ...images import spread
-from ...priors import Prior, beta_of_persistence, largest_beta, persistence
+from ...priors import Prior
 from .._settings import Settings
-from ..em import brightness, check_shading, class_brightness, first_maxima
+from ..em import brightness, check_shading, class_brightness
 from ..labelling import Guess, Intensities, Model, Tiles, lowest_levels
 from ..sites import (
     Sites,
@@ -19,26 +18,28 @@ from ..sites import (
     draw_by_weight,
     far_sites,
     is_mere_noise,
-    is_quiet,
     own_noise,
     without_far_sites,
 )
 from ..training import Options, Trained, Training, prepare_emission
-from ._noisy import find_noisy_regions, least_beta
+from ._bounds import bound_beta
+from ._mask import beside_mask, find_mask, with_mask
+from ._noisy import are_normal, find_noisy_regions
 from ._sampling import sample_images
 from ._search import Found, dark_to_bright, find_classes, refit_ranges
 
 _ENLARGEMENT = 4
-_SCATTERED_PERSISTENCE = 0.1
 _TYPICAL_SITES = 8192
 
 
-def fit_without_labels(training: Training, options: Options, settings: Settings) -> Trained:
-    """Find classes in a sample of the images, and fit the emission to them."""
+def fit_without_labels(
+    training: Training, options: Options, settings: Settings, mask_value: Array | None = None
+) -> Trained:
+    """Find classes in a sample of the images without this value, and fit the emission to them."""
     seed = settings.stopping.seed
     emission, block = prepare_emission(options.emission, options.block_size, training, seed)
     options = options._replace(shading=check_shading(options.shading, emission, settings))
-    sample = partial(sample_images, training, emission, block)
+    sample = partial(sample_images, training, emission, block, mask_value)
     if options.n_classes is None:
         sites, guess = sample(options, 2, Tiles.WIDE)  # valleys take more sites to show than means
     else:
@@ -49,11 +50,18 @@ def fit_without_labels(training: Training, options: Options, settings: Settings)
         guess = None
     if sites.log_prior is not None:
         sites = _where_atlas_speaks(sites, sites.log_prior)
+    # Otherwise the user has said what the classes are like.
+    is_free = isinstance(emission, GaussianEmission) and not settings.is_plain
+    is_free &= sites.log_prior is None
     reader = training.reader
     if block == 1 and isinstance(emission, GaussianEmission | HistogramEmission):
         pixels = sites.X[:: len(sites.X) // _TYPICAL_SITES | 1].T
         reader = reader._replace(intensities=Intensities.loosely(pixels))
     sites, found = _find_among_artefacts(emission, sites, options, settings, guess)
+    may_have_mask = is_free and block == 1 and mask_value is None and is_auto(options.class_prior)
+    if may_have_mask and (mask := find_mask(sites, found.fit.responsibilities)):
+        rest = fit_without_labels(training, beside_mask(options, mask), settings, mask.value)
+        return with_mask(rest, mask, len(sites.X))
     is_shaded = found.fit.shading is not None
     if found.fit.shading is not None:
         sites = sites._replace(X=found.fit.shading.correct(sites))
@@ -62,8 +70,10 @@ def fit_without_labels(training: Training, options: Options, settings: Settings)
         return without_far_sites(sample(options._replace(shading=False), size, tiles)[0])
 
     is_whole = not np.ptp(sites.weights)
+    if is_free:
+        found = found._replace(is_normal=are_normal(sites, found.fit.responsibilities))
     regions = None
-    if is_auto(options.emission) and not settings.is_plain and sites.log_prior is None:
+    if is_free and is_auto(options.emission):
         sample_widely = partial(resample, 1, Tiles.WIDE)
         regions = find_noisy_regions(sites, found, sample_widely, options, settings)
     if regions:
@@ -96,45 +106,12 @@ def _finish(
     model = _fit_emission(model, sites, weights)
 
     prior = options.prior(len(order)) or Prior(shares[order], fit.prior.log_odds[order])
-    if isinstance(emission, GaussianEmission):
-        prior = prior._replace(beta=_known_beta(found, sites))
-        if prior.beta is None and found.n_distinct < len(order):
-            prior = prior._replace(most_beta=_most_beta(emission, sites, weights))
-    if isinstance(emission, HistogramEmission):
-        critical = sites.graph.critical_beta(len(order))
-        prior = prior._replace(least_beta=least_beta(emission, critical))
-    if found.is_independent:
-        # Skewed scores would pass for overconfident ones. True ones need a chain's beta, per axis.
-        chain = beta_of_persistence(_persistence(found, sites), len(order))
-        prior = prior._replace(most_beta=2 * chain / max(sites.graph.degree, 2))
+    prior = bound_beta(prior, emission, sites, found, weights)
     model = model._replace(
         prior=prior, brightness=class_brightness(sites.X, weights) if options.shading else None
     )
     sizes = fit.responsibilities.sum(axis=1)[order]
     return Trained(model, sizes, fit.n_iter, fit.converged, fit.objective, found.separations)
-
-
-def _known_beta(found: Found, sites: Sites) -> float | None:
-    """Return a beta where the fit knows more than an image's scores could tell."""
-    n_classes = len(found.fit.responsibilities)
-    if found.n_distinct < n_classes and is_quiet(sites):
-        # These classes are mere ranges of values, so their specks are detail and not noise.
-        return sites.graph.critical_beta(n_classes)
-    kept = _persistence(found, sites)
-    # From its scores alone, a scattered class would pass for the noise of a blank image.
-    return beta_of_persistence(kept, n_classes) if kept < _SCATTERED_PERSISTENCE else None
-
-
-def _persistence(found: Found, sites: Sites) -> float:
-    labels = first_maxima(found.fit.responsibilities)
-    return persistence(sites.graph, sites.graph.scatter(labels, -1))
-
-
-def _most_beta(emission: Emission, sites: Sites, weights: Array) -> float:
-    """From its scores alone, a thin class without a valley might pass for noise, and be erased."""
-    energy = make_energy(sites.graph, len(weights), emission.log_likelihood(sites.X).__getitem__)
-    most = largest_beta(energy, first_maxima(weights))
-    return max(most, sites.graph.critical_beta(len(weights)))
 
 
 def _fit_emission(model: Model, sites: Sites, weights: Array) -> Model:

@@ -12,11 +12,12 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri, rel_entr
+from scipy.special import ndtri
 
 from ..._compile import Array
 from ...emissions import HistogramEmission
 from ...field import diffuse
+from ...images import spread
 from .._settings import Settings
 from ..em import EStep, Fit, as_responsibilities, first_maxima, mean_field_step, run_em, vote_step
 from ..sites import Sites, is_quiet
@@ -47,14 +48,11 @@ def find_noisy_regions(
     """Return histogram classes and their sites, or None if the `gaussians` are to be believed."""
     if sites.X.shape[1] > _MOST_VALUES or gaussians.fit.shading is not None:
         return None
-    weights = gaussians.fit.responsibilities * sites.weights
-    has_valleys = gaussians.n_distinct == len(weights)
-    weights = weights[weights.sum(axis=1) > 0]
-    is_normal = max(_misfit(values, weights) for values in sites.X.T) <= _MISFIT
-    if is_normal and has_valleys:
+    has_valleys = gaussians.n_distinct == len(gaussians.fit.responsibilities)
+    if gaussians.is_normal and has_valleys:
         return None
     if not is_quiet(sites):
-        if is_normal:
+        if gaussians.is_normal:
             return None
         if found := _find_under_noise(sites, gaussians, options, settings):
             return sites, found
@@ -65,6 +63,14 @@ def find_noisy_regions(
     sites = sample_widely()
     found = _find_under_grain(sites, options, settings)
     return None if found is None else (sites, found)
+
+
+def are_normal(sites: Sites, responsibilities: Array) -> bool:
+    """Whether the values in each class are about normal."""
+    weights = responsibilities * sites.weights
+    weights = weights[weights.sum(axis=1) > 0]
+    columns = spread(sites.X.shape[1], _MOST_VALUES)
+    return all(_misfit(sites.X[:, column], weights) <= _MISFIT for column in columns)
 
 
 def _misfit(values: Array, weights: Array) -> float:
@@ -102,7 +108,7 @@ def _find_under_noise(
         voted = _vote(sites, scores, start, n_steps, options, settings)
         # A last step gives back the detail that the votes have rounded off.
         fit = _run_em(sites, voted.responsibilities, 1, options, settings)
-        return Found(fit, start.n_distinct, is_independent=True)
+        return Found(fit, start.n_distinct, is_normal=False)
 
     candidates = []
     for n_steps in (_WIDE, _NARROW, _WIDEST):
@@ -183,19 +189,6 @@ def _run_em(
     prior = options.prior(len(start))
     fit = run_em(HistogramEmission(), sites, start, stopping, prior=prior, e_step=e_step)
     return fit._replace(converged=True)
-
-
-def least_beta(emission: HistogramEmission, critical: float) -> float:
-    """Return the beta that regions need, even where most sites say next to nothing.
-
-    It is the critical one, or for fainter evidence the deviation of a log-likelihood ratio, whose
-    variance is twice its mean.
-    """
-    divergences = sum(
-        rel_entr(table[:, None], table).sum(axis=2) for table in emission.probabilities_
-    )
-    nearest = np.min(divergences, where=divergences > 0, initial=np.inf)
-    return float(min(critical, np.sqrt(2 * nearest)))
 
 
 def _normal_scores(X: Array) -> Array:

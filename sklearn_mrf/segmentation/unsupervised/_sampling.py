@@ -2,6 +2,7 @@
 
 from itertools import compress
 
+from ..._compile import Array
 from ...emissions import Emission, GaussianEmission
 from ..labelling import Guess, Tiles, draw_sample, guess_shading
 from ..sites import (
@@ -27,6 +28,7 @@ def sample_images(
     training: Training,
     emission: Emission,
     block: int,
+    mask_value: Array | None,
     options: Options,
     size: float = 1.0,
     tiles: Tiles | None = None,
@@ -38,7 +40,9 @@ def sample_images(
     varies = []
     for image, _, atlas in training.examples(emission, block, _MAX_IMAGES):
         if image.n_valid:
-            grid = make_grid(emission, image, block, atlas)
+            grid = make_grid(emission, image, block, atlas).without(mask_value)
+            if not grid.valid.any():
+                continue
             varies.append(image.spread.any())
             samples.append(_draw(emission, grid, block, share, training, tiles))
             if options.shading:

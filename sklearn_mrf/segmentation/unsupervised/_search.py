@@ -49,7 +49,7 @@ class Found(NamedTuple):
     n_distinct: int  # the classes that are left once those without a valley between are joined
     separations: Array | None = None  # for each number of classes from 1, if that was sought
     is_quantised: bool = False  # whether the classes are mere ranges of colours
-    is_independent: bool = False  # whether the scores are true likelihoods of independent noise
+    is_normal: bool = True  # whether the scores vary as the default beta supposes
 
 
 def find_classes(
