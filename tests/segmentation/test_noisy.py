@@ -42,6 +42,15 @@ def test_regions_are_found_under_any_noise(random, name):
     assert np.mean(later == TRUTH) > 0.93
 
 
+def test_histograms_can_be_asked_for(random):
+    for image in (NOISES["heavy tails"](random), random.normal(TRUTH, 0.5)):
+        model = HMRFSegmenter(2, emission="histogram", random_state=0).fit(image)
+        assert isinstance(model.emission_, HistogramEmission)
+        assert np.mean(model.labels_ == TRUTH) > 0.97
+    speckle = NOISES["speckle"](random)
+    assert HMRFSegmenter(emission="histogram").fit(speckle, TRUTH).score(speckle, TRUTH) > 0.95
+
+
 def test_classes_are_counted_under_speckle(random):
     truth = np.argmax([field(random, 9) for _ in range(3)], axis=0)
     model = HMRFSegmenter("auto", random_state=0).fit(random.exponential(5.0**truth))

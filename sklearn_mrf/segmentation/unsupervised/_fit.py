@@ -51,7 +51,7 @@ def fit_without_labels(
     if sites.log_prior is not None:
         sites = _where_atlas_speaks(sites, sites.log_prior)
     # Otherwise the user has said what the classes are like.
-    is_free = isinstance(emission, GaussianEmission) and not settings.is_plain
+    is_free = isinstance(emission, GaussianEmission | HistogramEmission) and not settings.is_plain
     is_free &= sites.log_prior is None
     reader = training.reader
     if block == 1 and isinstance(emission, GaussianEmission | HistogramEmission):
@@ -73,7 +73,7 @@ def fit_without_labels(
     if is_free:
         found = found._replace(is_normal=are_normal(sites, found.fit.responsibilities))
     regions = None
-    if is_free and is_auto(options.emission):
+    if is_free and (is_auto(options.emission) or isinstance(emission, HistogramEmission)):
         sample_widely = partial(resample, 1, Tiles.WIDE)
         regions = find_noisy_regions(sites, found, sample_widely, options, settings)
     if regions:

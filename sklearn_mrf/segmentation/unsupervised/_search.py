@@ -15,6 +15,7 @@ from ...emissions import (
     DensityEmission,
     Emission,
     GaussianEmission,
+    HistogramEmission,
     principal_basis,
     weighted_moments,
 )
@@ -65,7 +66,9 @@ def find_classes(
     """
     if hasattr(emission, "adapt"):
         return Found(*find_regions(emission.adapt(sites.X, sites.graph), sites, options, settings))
-    if isinstance(emission, ClassifierEmission | DensityEmission | GaussianEmission):
+    if isinstance(
+        emission, ClassifierEmission | DensityEmission | GaussianEmission | HistogramEmission
+    ):
         # A flexible model would only confirm the labels that it started from.
         emission = GaussianEmission()
         if sites.X.shape[1] > _MAX_AXES:
