@@ -1,5 +1,6 @@
 """Fitting without labels."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -40,28 +41,22 @@ def fit_without_labels(
     emission, block = prepare_emission(options.emission, options.block_size, training, seed)
     options = options._replace(shading=check_shading(options.shading, emission, settings))
     sample = partial(sample_images, training, emission, block, mask_value)
-    if options.n_classes is None:
-        sites, guess = sample(options, 2, Tiles.WIDE)  # valleys take more sites to show than means
-    else:
-        sites, guess = sample(options)
-    if is_auto(options.shading) and sites.X.shape[1] > 1 and (sites.X.mean(axis=0) < 0).any():
-        # Such channels are features or components, whose mean is no brightness.
-        options = options._replace(shading=False)
-        guess = None
-    if sites.log_prior is not None:
-        sites = _where_atlas_speaks(sites, sites.log_prior)
-    # Otherwise the user has said what the classes are like.
-    is_free = isinstance(emission, GaussianEmission | HistogramEmission) and not settings.is_plain
-    is_free &= sites.log_prior is None
+    sites, guess, options = _first_sample(sample, options)
+    has_pixels = block == 1 and isinstance(emission, GaussianEmission | HistogramEmission)
     reader = training.reader
-    if block == 1 and isinstance(emission, GaussianEmission | HistogramEmission):
+    if has_pixels:
         pixels = sites.X[:: len(sites.X) // _TYPICAL_SITES | 1].T
         reader = reader._replace(intensities=Intensities.loosely(pixels))
     sites, found = _find_among_artefacts(emission, sites, options, settings, guess)
-    may_have_mask = is_free and block == 1 and mask_value is None and is_auto(options.class_prior)
+
+    # Otherwise the user has said what the classes are like.
+    is_free = has_pixels and not settings.is_plain and sites.log_prior is None
+    may_have_mask = is_free and mask_value is None and is_auto(options.class_prior)
     if may_have_mask and (mask := find_mask(sites, found.fit.responsibilities)):
         rest = fit_without_labels(training, beside_mask(options, mask), settings, mask.value)
+        rest = rest._replace(model=rest.model._replace(reader=reader))
         return with_mask(rest, mask, len(sites.X))
+
     is_shaded = found.fit.shading is not None
     if found.fit.shading is not None:
         sites = sites._replace(X=found.fit.shading.correct(sites))
@@ -87,6 +82,22 @@ def fit_without_labels(
 
     model = Model(reader, settings, emission, block, found.fit.prior, is_shaded=is_shaded)
     return _finish(model, sites, found, options, is_ordered=training.atlases is not None)
+
+
+def _first_sample(
+    sample: Callable[..., tuple[Sites, Guess | None]], options: Options
+) -> tuple[Sites, Guess | None, Options]:
+    """Return the sites, a guess at their shading, and the options that suit them."""
+    if options.n_classes is None:
+        sites, guess = sample(options, 2, Tiles.WIDE)  # valleys take more sites to show than means
+    else:
+        sites, guess = sample(options)
+    if sites.log_prior is not None:
+        sites = _where_atlas_speaks(sites, sites.log_prior)
+    if is_auto(options.shading) and sites.X.shape[1] > 1 and (sites.X.mean(axis=0) < 0).any():
+        # Such channels are features or components, whose mean is no brightness.
+        return sites, None, options._replace(shading=False)
+    return sites, guess, options
 
 
 def _finish(
