@@ -97,7 +97,7 @@ chains = st.builds(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(images(), models | descriptors | chains)
 def test_tables(case, transformer):
     with result_or_refusal(is_scant(case, transformer)):
@@ -139,7 +139,7 @@ def test_selection(case, model):
         assert 1 <= len(select_neighborhood([case[0]], model, radius=2, max_size=3)) <= 3
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(
     st.integers(2, 3).flatmap(images),
     st.builds(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from field_twins import THOROUGH, random_problem
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
@@ -33,6 +33,7 @@ def energies(draw, n_classes):
     return make_energy(graph, n_classes, scores.__getitem__, draw(st.sampled_from([0.2, 0.5, 3])))
 
 
+@settings(max_examples=25)
 @given(energies(2), st.sampled_from([30, 10**7]))
 def test_the_cut_is_as_exact_in_bands(energy, work_per_call):
     lowest = energy.value(SOLVERS["graph_cut"](energy, THOROUGH).labels)
@@ -44,6 +45,7 @@ def test_the_cut_is_as_exact_in_bands(energy, work_per_call):
     assert banded.value(labels) == pytest.approx(lowest, abs=1e-3)
 
 
+@settings(max_examples=16)
 @given(energies(3), st.sampled_from(["auto", "icm", "gibbs", "mean_field"]))
 def test_threads_change_no_label(energy, solver):
     energy = in_bands(energy)

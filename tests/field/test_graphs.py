@@ -99,7 +99,7 @@ def test_geodesic_distances_are_dijkstras(random):
     tails, heads, _ = graph.edges()
     lengths = random.gamma(1, size=len(tails)).astype(np.float32)
     matrix = sparse.csr_array((lengths, (tails, heads)), shape=(graph.n_sites,) * 2)
-    expected = dijkstra(matrix, directed=False, indices=[5, 90], min_only=True)
+    expected = dijkstra(matrix.toarray(), directed=False, indices=[5, 90], min_only=True)
     is_source = np.isin(np.arange(graph.n_sites), [5, 90])
     assert_allclose(geodesic_distances(is_source, tails, heads, lengths, 10), expected, 1e-5)
 

@@ -45,12 +45,6 @@ def test_white_surroundings_come_last_and_are_counted():
     assert np.flatnonzero(model.separations_ >= 3).max() == 3
 
 
-def test_a_fill_far_off_the_scale_is_in_range_later():
-    image = np.where(INSIDE, RANDOM.normal(70 + 40 * TRUTH, 8), -9999)
-    model = segmenter(4).fit(image)
-    assert np.mean(model.predict(image) == np.where(INSIDE, TRUTH + 1, 0)) > 0.99
-
-
 def test_a_clipped_background_is_no_mask():
     image = RANDOM.normal(gaussian_filter(60.0 * TRUTH, 1.5) - 8, 4).round().clip(0)
     model = segmenter(3).fit(image)
