@@ -1,5 +1,7 @@
 """The one sampler of large images. It draws tiles, which keep neighbours together."""
 
+from functools import partial
+
 import numpy as np
 from numba import uint64
 
@@ -104,15 +106,16 @@ def draw_tiles(cues: Array, valid: Array, side: int, n_sites: int) -> tuple[Arra
     for plane in spread(len(cues), _MAX_CUES):
         summary = summarise_tiles(cues[plane], valid, side)
         used = summary[0] > 0
-        counts, sums, highest, lowest = summary.reshape(4, -1).compress(used.ravel(), axis=1)
+        summary = summary.reshape(4, -1)
+        counts, sums, highest, lowest = summary if used.all() else summary[:, used.ravel()]
         means = sums / counts
         rankings += [-means, means, -highest, lowest]
         levels.append(means / (np.ptp(means) or 1))
     n_tiles = int(np.ceil(len(counts) * n_sites / counts.sum()))
     n_each = max(1, int(_EXTREME_SHARE * n_tiles / len(rankings)))
     weights = np.zeros(len(counts))
-    for ranking in rankings:
-        weights[_lowest(ranking, n_each)] = 1
+    for extreme in map_parts(partial(_lowest, n=n_each), rankings):
+        weights[extreme] = 1
     ordinary = np.argsort(sum(levels), kind="stable")
     ordinary = ordinary[weights[ordinary] == 0]
     if len(ordinary):

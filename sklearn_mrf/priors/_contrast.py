@@ -17,6 +17,7 @@ from scipy.ndimage import uniform_filter
 
 from .._compile import Array
 from .._linalg import principal_axes
+from .._parallel import map_parts
 from .._parameters import check_integer, is_auto
 from ..field import Energy, Lattice
 from ..images import spread
@@ -152,8 +153,8 @@ def _roughness(lattice: Lattice, squares: Array) -> Array:
     for row, step in zip(squares, lattice.forward_steps):
         totals += np.sqrt(row)
         counts[:-step] += lattice.valid[step:] & lattice.valid[:-step]
-    totals, counts = (
-        uniform_filter(values.reshape(lattice.shape), _WINDOW, mode="constant").ravel()
-        for values in (totals, counts)
+    totals, counts = map_parts(
+        lambda sums: uniform_filter(sums.reshape(lattice.shape), _WINDOW, mode="constant").ravel(),
+        (totals, counts),
     )
     return totals / counts.clip(0.5 / _WINDOW ** len(lattice.shape))

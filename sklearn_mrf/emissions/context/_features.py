@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._compile import Array
+from ..._parallel import map_parts
 from ...images import blur, blur_valid
 from ._filters import N_SHAPES, N_SUMMARIES, energies, log_size, shapes, summarise, total_slope
 from ._tables import Table, sum_of_products
@@ -23,7 +24,7 @@ REACH = 4 * ALIGNMENT
 _LAST_SOURCE = 4  # the last level whose energies are averaged
 _SLAB_PIXELS = 2**17
 _FEWEST_PAGES = 16  # in a slab, so that its halo is not most of it
-_BATCH = 1024  # pixels whose products stay in the cache
+_BATCH = 4096  # pixels whose products stay in the cache
 _HALO = 4  # two blurs and a difference, rounded up to keep the grid
 
 
@@ -91,9 +92,8 @@ def _describe(level: Level) -> list[Array]:
     # The roughness is an image of its own, in which smooth bands and spots show.
     roughness = log_size(level.blurred(total_slope(level.energies[1])))
     groups.append(shapes(roughness[0], level.scales))
-    for i in _summarised(level.number):
-        groups.append(summarise(level.blurred(level.energies[i])))
-    return groups
+    chosen = [level.energies[i] for i in _summarised(level.number)]
+    return groups + map_parts(lambda values: summarise(level.blurred(values)), chosen)
 
 
 def _reduce(level: Level) -> Level:
@@ -123,18 +123,21 @@ def _reduce_by_slabs(level: Level) -> Level:
     shape = level.planes.shape[1:]
     length = slab_length(shape)
     step = 1 + level.axes[0]
-    parts = []
-    for start in range(0, shape[0], length):
+
+    def reduce_slab(start: int) -> tuple[Level, slice]:
         before = min(start, _HALO)
         part = _reduce(level.slab(start - before, start + length + _HALO))
-        parts.append((part, slice(before // step, (before + length) // step)))
+        return part, slice(before // step, (before + length) // step)
+
+    parts = map_parts(reduce_slab, range(0, shape[0], length))
+    last, _ = parts[-1]
     planes = np.concatenate([part.planes[:, kept] for part, kept in parts], axis=1)
     weights = None if level.weights is None else blur(level.weights[None], level.axes, 2)[0]
     joined = [
         np.concatenate([part.energies[i][:, kept] for part, kept in parts], axis=1)
-        for i in range(len(part.energies))
+        for i in range(len(last.energies))
     ]
-    return part._replace(planes=planes, weights=weights, energies=joined)
+    return last._replace(planes=planes, weights=weights, energies=joined)
 
 
 def _as_table(level: Level) -> Table:

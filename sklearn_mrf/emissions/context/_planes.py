@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._compile import Array
 from ..._linalg import RANK_TOLERANCE, principal_axes
+from ..._parallel import map_parts
 from ...images import Image
 from ._features import slab_length
 
@@ -41,12 +42,15 @@ def project(image: Image, center: Array, projection: Array) -> Array:
     """Return the planes (planes, *shape) in float32, with 0 for nodata."""
     planes = np.empty((len(projection), *image.shape), np.float32)
     length = slab_length(image.shape)
-    for start in range(0, image.shape[0], length):
+
+    def fill(start: int) -> None:
         out = planes[:, start : start + length]
         channels = image.planes[:, start : start + length].reshape(image.n_channels, -1)
         values = np.dot(projection, channels - center[:, None]).reshape(out.shape)
         values.clip(-_LIMIT, _LIMIT, out=out)
         out /= np.sqrt(np.maximum(np.abs(out), _FAR) / _FAR)
+
+    map_parts(fill, range(0, image.shape[0], length))
     if image.valid is not None:
         planes[:, ~image.valid] = 0
     return planes
