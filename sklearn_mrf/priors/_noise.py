@@ -105,10 +105,11 @@ class Evidence:
         if not self.expected_error() < error < self.expected_error(hottest):
             return 1.0
 
-        def excess(log_temperature: float) -> float:
-            return self.expected_error(np.exp(log_temperature)) - error
+        # brentq leaves its function in a reference cycle, so that must not hold these arrays.
+        def excess(log_temperature: float, evidence: Evidence) -> float:
+            return evidence.expected_error(np.exp(log_temperature)) - error
 
-        return float(np.exp(brentq(excess, 0, np.log(hottest), xtol=0.01)))
+        return float(np.exp(brentq(excess, 0, np.log(hottest), args=(self,), xtol=0.01)))
 
     def persistence(self, temperature: float) -> tuple[float, float]:
         """Estimate, without labels, how much more often than by chance neighbours agree.

@@ -238,12 +238,11 @@ def test_memory_does_not_grow_with_the_iterations(image):
     assert peak_memory(many, image) < 1.1 * peak_memory(few, image)
 
 
-@pytest.mark.parametrize("n_channels", [1, 3])
-def test_four_classes_take_at_most_64_bytes_a_pixel(random, n_channels):
+@pytest.mark.parametrize(("n_channels", "deviation"), [(1, 10), (3, 10), (1, 18)])
+def test_four_classes_take_at_most_64_bytes_a_pixel(random, n_channels, deviation):
     truth = (np.indices((1000, 1000)) // 50).sum(axis=0) % 4
-    image = (40 + 50 * truth[..., None] + random.normal(0, 10, (1000, 1000, n_channels))).astype(
-        "u1"
-    )
+    image = random.normal(50 + 50 * truth[..., None], deviation, (1000, 1000, n_channels))
+    image = image.clip(0, 255).astype("u1")
     assert peak_memory(segmenter(4).fit, image) <= 64 * truth.size
 
 
