@@ -25,4 +25,4 @@ html_theme = "pydata_sphinx_theme"
 html_title = project
 html_show_sourcelink = False
 html_sidebars = {"*": [], "auto_examples/*": []}
-html_theme_options = {"header_links_before_dropdown": 8}
+html_theme_options = {"header_links_before_dropdown": 6}
