@@ -509,7 +509,7 @@ class HMRFSegmenter(BaseEstimator):
         if self.has_atlas_ and atlas is None:
             raise ValueError("The segmenter was fitted with an atlas. Pass atlas= here too.")
         batch = Batch(
-            items=as_list(X) if holds_several(X) else [X],
+            items=_items(X),
             atlases=one_for_each(atlas, X, "atlas"),
             known=None if known is None else self._targets(X, known, self.colors_),
             values=self._label_values(),
@@ -525,8 +525,12 @@ def _listed(X: Images) -> Images:
     return as_list(X) if holds_several(X) else X
 
 
+def _items(X: Images) -> list[object]:
+    return as_list(X) if holds_several(X) else [X]
+
+
 def _in_memory(X: Images) -> list[object]:
-    items = as_list(X) if holds_several(X) else [X]
+    items = _items(X)
     if any(map(is_lazy, items)):
         raise TypeError(
             "Only predict, predict_proba and segment take a Dask array. Compute a part of it, "

@@ -4,7 +4,7 @@ from ._adjacency import Adjacency, check_adjacency, make_graph, nearest_neighbor
 from ._artefacts import are_objects, far_sites, is_mere_noise, without_far_sites
 from ._atlas import check_atlas, check_atlas_shape, with_atlas
 from ._grid import Frame, Grid, block_labels, make_grid, to_pixels, valid_box
-from ._noise import is_quiet, noise_shares, own_noise
+from ._noise import centre_and_scale, class_residuals, is_quiet, noise_shares, own_noise
 from ._sites import (
     Sample,
     Sites,
@@ -23,9 +23,11 @@ __all__ = [
     "Sites",
     "are_objects",
     "block_labels",
+    "centre_and_scale",
     "check_adjacency",
     "check_atlas",
     "check_atlas_shape",
+    "class_residuals",
     "draw_by_weight",
     "far_sites",
     "is_mere_noise",

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._compile import Array
 from ...field import find_patches
-from ._noise import noise_shares
+from ._noise import class_residuals, noise_shares
 from ._sites import Sites
 
 _GAP = 2.0  # what is far lies beyond an empty stretch this many times the range of the rest
@@ -53,8 +53,7 @@ def are_objects(is_far: Array, sites: Sites) -> bool:
 
 def is_mere_noise(sites: Sites, responsibilities: Array) -> bool:
     """Whether, within these classes, neighbours share next to nothing."""
-    means = responsibilities @ sites.X / responsibilities.sum(axis=1).clip(1e-30)[:, None]
-    residuals = sites.X - responsibilities.T @ means
+    residuals = class_residuals(sites.X, responsibilities)
     return bool(
         (noise_shares(sites._replace(X=residuals))[residuals.any(axis=0)] >= _MERE_NOISE).all()
     )

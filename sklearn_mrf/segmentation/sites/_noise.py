@@ -28,6 +28,18 @@ def own_noise(X: Array, graph: Graph) -> Array:
     return (values[:-1] * (units / gain)).T
 
 
+def centre_and_scale(X: Array) -> Array:
+    """Return (n_sites, n_values) with a mean of 0 and, unless it is flat, a range of 1."""
+    span = np.ptp(X, axis=0)
+    return (X - X.mean(axis=0)) / np.where(span > 0, span, 1)
+
+
+def class_residuals(X: Array, responsibilities: Array) -> Array:
+    """Return (n_sites, n_values): each site less the mean of its class."""
+    means = responsibilities @ X / responsibilities.sum(axis=1).clip(1e-30)[:, None]
+    return X - responsibilities.T @ means
+
+
 def noise_shares(sites: Sites) -> Array:
     """Return the share of each value's variance that is independent noise."""
     span = np.ptp(sites.X, axis=0)

@@ -20,7 +20,7 @@ from ...field import diffuse
 from ...images import spread
 from .._settings import Settings
 from ..em import EStep, Fit, as_responsibilities, first_maxima, mean_field_step, run_em, vote_step
-from ..sites import Sites, is_quiet
+from ..sites import Sites, centre_and_scale, class_residuals, is_quiet
 from ..training import Options
 from ._search import Found, dark_to_bright
 from ._starts import Start, Starts
@@ -90,8 +90,7 @@ def _misfit(values: Array, weights: Array) -> float:
 
 
 def _grain_share(sites: Sites) -> float:
-    span = np.ptp(sites.X, axis=0)
-    values = ((sites.X - sites.X.mean(axis=0)) / np.where(span > 0, span, 1)).T
+    values = centre_and_scale(sites.X).T
     grain = values - diffuse(values, sites.graph, _NARROW)
     return float(grain.var() / (values.var() or 1))
 
@@ -124,7 +123,7 @@ def _find_under_noise(
         candidates.append(measure(Start(labels, n_classes), _NARROW))
     found = max(candidates, key=lambda found: found.fit.objective)._replace(separations=separations)
     # What is finer than these regions may be the very thing to find, as print is on a page.
-    residuals = _residuals(scores, found.fit.responsibilities)
+    residuals = class_residuals(scores.T, found.fit.responsibilities).T
     return None if _has_structure(residuals, _NARROW, sites, settings) else found
 
 
@@ -135,7 +134,7 @@ def _find_under_grain(sites: Sites, options: Options, settings: Settings) -> Fou
     if start.n_distinct != options.n_classes:
         return None
     # A photograph also has regions once it is blurred, but they hold detail at every scale.
-    residuals = _residuals(scores, as_responsibilities(start.labels, start.n_distinct))
+    residuals = class_residuals(scores.T, as_responsibilities(start.labels, start.n_distinct)).T
     if diffuse(residuals, sites.graph, _WIDEST).var() > _UNEXPLAINED * residuals.var():
         return None
     return Found(_vote(sites, scores, start, _WIDEST, options, settings), start.n_distinct)
@@ -147,11 +146,6 @@ def _has_structure(values: Array, n_steps: int, sites: Sites, settings: Settings
     left = diffuse(values, sites.graph, n_steps).var(axis=1)
     by_chance = diffuse(shuffled, sites.graph, n_steps).var(axis=1)
     return bool((left > _STRUCTURE * by_chance).any())
-
-
-def _residuals(scores: Array, members: Array) -> Array:
-    means = scores @ members.T / members.sum(axis=1).clip(1e-30)
-    return scores - means @ members
 
 
 def _starts(sites: Sites, scores: Array, n_steps: int, settings: Settings) -> Starts:

@@ -39,16 +39,16 @@ def sample_images(
     scattered = []
     varies = []
     for image, _, atlas in training.examples(emission, block, _MAX_IMAGES):
-        if image.n_valid:
-            grid = make_grid(emission, image, block, atlas).without(mask_value)
-            if not grid.valid.any():
-                continue
-            varies.append(image.spread.any())
-            samples.append(_draw(emission, grid, block, share, training, tiles))
-            if options.shading:
-                scattered.append(
-                    scatter_over_grid(grid, max(_FEWEST_SCATTERED, int(share * _SCATTERED)))
-                )
+        if not image.n_valid:
+            continue
+        grid = make_grid(emission, image, block, atlas).without(mask_value)
+        if not grid.valid.any():
+            continue
+        varies.append(image.spread.any())
+        samples.append(_draw(emission, grid, block, share, training, tiles))
+        if options.shading:
+            n_sites = max(_FEWEST_SCATTERED, int(share * _SCATTERED))
+            scattered.append(scatter_over_grid(grid, n_sites))
     if not samples:
         raise ValueError("Every pixel is nodata, so there is nothing to learn from.")
     if any(varies):  # a blank frame among others would take a class of its own

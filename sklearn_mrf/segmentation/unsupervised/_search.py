@@ -35,7 +35,7 @@ from ..em import (
     vote_step,
 )
 from ..labelling import Guess
-from ..sites import Sites, is_quiet, own_noise
+from ..sites import Sites, centre_and_scale, is_quiet, own_noise
 from ..training import Options
 from ._regions import find_regions
 from ._starts import Start, Starts
@@ -245,8 +245,7 @@ def _informative_prior(sites: Sites) -> Array | None:
 
 def _in_units_of_noise(sites: Sites) -> tuple[Array, Array]:
     """Return the sites and their own noise, both as (n_dimensions, n_sites)."""
-    span = np.ptp(sites.X, axis=0)
-    values = (sites.X - sites.X.mean(axis=0)) / np.where(span > 0, span, 1)
+    values = centre_and_scale(sites.X)
     noise = own_noise(values, sites.graph)
     units = np.sqrt(np.mean(noise**2, axis=0) + 1e-3 * values.var(axis=0))
     axes = np.diag(1 / np.where(units > 0, units, 1))
